@@ -143,6 +143,21 @@ def refuse_to_end_programs(run_id: str, workspace: Path) -> None:
         )
 
 
+def folders_in_use(run_id: str, workspace: Path) -> set[str]:
+    """The working folders of the programs that go on after an undo, such as a terminal's shell."""
+    import psutil
+
+    ending = set()
+    for note in _to_be_ended(run_id, workspace):
+        with suppress(psutil.Error):
+            ending |= {note.pid, *(child.pid for child in psutil.Process(note.pid).children(recursive=True))}
+    folders = set()
+    for pid in set(psutil.pids()) - ending:
+        with suppress(psutil.Error, OSError, ValueError):
+            folders.add(Path(psutil.Process(pid).cwd()).relative_to(workspace).as_posix())
+    return folders
+
+
 def end_live_work(run_id: str, workspace: Path) -> None:
     """Before an undo of that run. Its threads cannot be ended, so they are waited for."""
     import psutil

@@ -5,21 +5,18 @@ import os
 import stat
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from .._safe_disk import is_folder, refuse_links
 from ..snapshots import parents
+from ._databases import parted_from_its_database
+from ._live_work import folders_in_use
 from ._moves import Move, MoveLog, Place, Side, folded
 
 EDITED = "it was edited since"
 IN_THE_WAY = "something else is in its place"
-NOT_EMPTY = "it holds other files"
-STALE_JOURNAL = "its database has changed since, and an old journal would damage it"
-OPEN_DATABASE = "a newer journal of this database stands beside it"
+NOT_EMPTY = "it holds other files, or a program is working in it"
 HOLDS_KEPT = "it holds a file that cannot go back to its own place"
-_DATABASE_MARKS = (b"SQLite format 3\0",)
-_JOURNAL_MARKS = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83", b"\xd9\xd5\x05\xf9")
 
 
 def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, str] | None = None) -> dict[int, str]:
@@ -33,6 +30,8 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
     for index in remaining:
         if reason := _own_obstacle(log, moves[index], sources.get(index), side, overwrite):
             held.setdefault(index, reason)
+    has_folders = any(place.kind == "folder" and not moves[index].stays for index, place in sources.items())
+    in_use = folders_in_use(log.run_id, log.workspace) if has_folders else set()
     while True:
         free = [index for index in remaining if index not in held and not moves[index].stays]
         leaving = _Departures(log.workspace, (sources[index].name for index in free if index in sources))
@@ -40,19 +39,18 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
         unmade = {moves[at].name: held[at] for at in held if moves[at].is_folder and at not in sources}
         around_held = {parent for index in held if index in sources for parent in parents(sources[index].name)}
         going = {sources[index].name for index in free if index in sources}
+        stuck = {*(log.problems if side == "after" else ()), *(sources[at].name for at in held if at in sources)}
         found, arriving = {}, {place.name for index in free if (place := moves[index].place(side))}
         for index in free:
             source, target = sources.get(index), moves[index].place(side)
             if source and not target and source.name in unfilled:
                 found[index] = unfilled[source.name]
-            elif source and source.kind == "folder" and not leaving.empties(source.name):
+            elif source and source.kind == "folder" and (source.name in in_use or not leaving.empties(source.name)):
                 found[index] = NOT_EMPTY
             elif source and source.kind == "unseen" and source.name in around_held:
                 found[index] = HOLDS_KEPT
-            elif target and _would_spoil_a_database(log.workspace, target, arriving):
-                found[index] = STALE_JOURNAL
-            elif target and _has_a_journal_that_stays(log.workspace, target.name, going):
-                found[index] = OPEN_DATABASE
+            elif why := parted_from_its_database(log.workspace, source, target, going, arriving, stuck):
+                found[index] = why
             elif target and leaving.occupant_of(target):
                 found[index] = IN_THE_WAY
             elif target and (folder := next((name for name in parents(target.name) if name in unmade), None)):
@@ -100,27 +98,6 @@ def _own_obstacle(log: MoveLog, move: Move, source: Place | None, side: Side, ov
         return EDITED
     modes = {place.mode for place in (move.before, move.after) if place}
     return EDITED if len(modes) > 1 and stat.S_IMODE(found.st_mode) not in modes and not overwrite else None
-
-
-def _would_spoil_a_database(workspace: Path, journal: Place, arriving: set[str]) -> bool:
-    """SQLite plays any journal that it finds beside a database into that database."""
-    name, _, kind = journal.name.rpartition("-")
-    if kind not in ("wal", "journal") or name in arriving or not _starts_with(workspace / name, _DATABASE_MARKS):
-        return False
-    return (workspace / name).stat().st_mtime_ns > journal.mtime_ns
-
-
-def _has_a_journal_that_stays(workspace: Path, name: str, going: set[str]) -> bool:
-    journals = (f"{name}-{kind}" for kind in ("wal", "journal"))
-    return any(each not in going and _starts_with(workspace / each, _JOURNAL_MARKS) for each in journals)
-
-
-def _starts_with(path: Path, marks: tuple[bytes, ...]) -> bool:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(16).startswith(marks)
-    return False
 
 
 def _is_too_long(path: Path) -> bool:

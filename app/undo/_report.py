@@ -51,7 +51,7 @@ def report_on(
         else:
             report.kept[change] = staying.get(change.name, IN_THE_WAY) if held[index] == IN_THE_WAY else held[index]
     if not_empty:
-        report.notes.append(f"Folders that stay, since they hold other files: {some_of(not_empty, 20)}")
+        report.notes.append(f"Folders that stay, since they hold other files or are in use: {some_of(not_empty, 20)}")
     return report
 
 

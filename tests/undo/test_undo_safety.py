@@ -345,3 +345,16 @@ async def test_a_database_is_not_restored_under_the_persons_newer_journal(worksp
         own.execute("INSERT INTO rows VALUES ('mine')")
         assert "newer journal" in undo().failed["d.db"]
     assert execute("SELECT n FROM rows") == [("agent",), ("mine",)]
+
+
+async def test_a_database_that_cannot_be_put_back_keeps_its_journal_even_when_forced(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 5_000)
+    with closing(sqlite3.connect(tmp_path / "d.db", isolation_level=None)) as database:
+        database.execute("CREATE TABLE rows (text)")
+        database.executemany("INSERT INTO rows VALUES (?)", [["old" * 1_000]] * 30)
+        shutil.copy(tmp_path / "d.db", workspace)
+        database.executescript("PRAGMA cache_size = 1; BEGIN; UPDATE rows SET text = upper(text)")
+        await run_doing(workspace, lambda: [shutil.copy(path, workspace) for path in tmp_path.glob("d.db*")])
+    assert "needs it" in undo(force=True).failed["d.db-journal"]
+    with closing(sqlite3.connect(workspace / "d.db")) as database:
+        assert database.execute("SELECT DISTINCT substr(text, 1, 3) FROM rows").fetchall() == [("old",)]

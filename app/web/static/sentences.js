@@ -105,7 +105,7 @@ export const SENTENCES = {
   "Nothing was undone, since programs that the agent started are still running: {}. Wait for them, or force the undo, which ends them midway.": "没有撤销任何内容，因为智能体启动的程序仍在运行：{1}。请等待它们结束，或强制撤销（会中途结束它们）。",
   "This ends the open Python, shells and background jobs of {}.": "这会结束 {1} 仍在运行的 Python、终端和后台任务。",
   "What was set aside is in {}": "移出保留的文件在 {1}",
-  "Folders that stay, since they hold other files: {}": "以下文件夹中还有其他文件，因此保留：{1}",
+  "Folders that stay, since they hold other files or are in use: {}": "以下文件夹中还有其他文件或正被使用，因此保留：{1}",
   "Not looked into, so left as they are: {}": "以下内容未被检查，保持原样：{1}",
   "The run {} has worked in this workspace too.": "任务 {1} 也使用过这个工作区。",
   "An earlier undo still stands. To take that back too, redo again.": "更早的一次撤销仍然有效。如要一并取消，请再次重做。",
