@@ -36,7 +36,7 @@ _NOT_RUN = ToolFailure(error="Not run: the run stopped first.")
 _RESUMED, _FOLLOWED_UP = "the run was stopped, and has now been resumed.", "this request comes after a pause."
 _RESET = (
     "Files are as they were left, but Python variables, the shell and the browser were reset. "
-    "The shell has only its folder and exported variables."
+    "Python has only its folder, and the shell its folder and exported variables."
 )
 
 
@@ -106,6 +106,7 @@ class Journaling(TurnHook):
             known
             and self.was_reset
             and call.function.name == "python_execute"
+            and not (tool and tool._saved_state())  # the first release did not store Python's folder
             and _has_changed_folder(agent.messages[:-1])
         ):
             result = ToolFailure(
@@ -167,9 +168,8 @@ class Journaling(TurnHook):
         used = {message.name for message in messages if message.role == "tool"} - {"planning", "terminate"}
         self._owes_a_note = bool(used if self._past else used & {"python_execute", "bash", "browser_use"})
         tools = all_tools_of(agent)
-        for name, saved in track.standings.items():
-            if saved and (tool := tools.get_tool(name)):
-                tool._restore_state(saved)
+        for tool in tools:  # one with no state may have had some before an undo
+            tool._restore_state(track.standings.get(tool.name, {}))
         planning = tools.get_tool("planning")
         if track.plan and isinstance(planning, PlanningTool):
             store_of(planning).activate(track.plan)

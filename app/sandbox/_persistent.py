@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -23,7 +24,7 @@ from ._process import Process, wait_for_any
 if TYPE_CHECKING:
     from ..undo import LiveWork
 
-_HAS_THREADS = b"\0has threads"
+_HAS_THREADS, _FOLDER = b"\0has threads", b"\0folder "
 _NOT_RUN = (
     "Not run: the user undid a run in this workspace, which reset this tool. Its variables are gone, and it may be in "
     "another folder. Look at the files, and then call it again."
@@ -49,6 +50,8 @@ class PersistentProcess(ABC):
         self._process: Process | None = None
         self._output = Output()
         self._workspace: Path | None = None
+        self._folder: Path | None = None
+        """Where the last job ended, as the process saw it: in a sandbox, the host may not have that folder."""
         self._lock = LoopSafeLock()
         self._unreported_restart = False
         self._inputs: Mapping[str, str] | None = None
@@ -70,6 +73,28 @@ class PersistentProcess(ABC):
     def _assignment(self, inputs: Mapping[str, str]) -> str:
         """A job that hands a workflow's inputs to later jobs, as data."""
 
+    @abstractmethod
+    def _entering(self, folder: Path) -> str:
+        """A job that changes to the folder, or ends the process."""
+
+    def saved_state(self) -> dict[str, Any]:
+        """What the next process needs, to go on where this one is."""
+        if not (self._workspace and self._folder):
+            return {}
+        is_inside = self._folder.is_relative_to(self._workspace)
+        return {"folder": str(self._folder.relative_to(self._workspace) if is_inside else self._folder)}
+
+    def restore_state(self, state: dict[str, Any], workspace: Path) -> None:
+        """Code that was written for the earlier process must not run somewhere else."""
+        if state:
+            self._workspace = workspace
+            self._take_on(state, workspace)
+        elif self._process and self._is_due_to_restart(self._process):  # all that it had done was taken back
+            self._take_on({"folder": "."}, workspace)
+
+    def _take_on(self, state: dict[str, Any], workspace: Path) -> None:
+        self._folder = Path(os.path.normpath(workspace / state["folder"]))
+
     async def _interrupt(self, process: Process, report: Future[bytes], seconds: float) -> bool:
         """Stops the job and keeps the process, if that can be done in the time."""
         return False
@@ -90,9 +115,11 @@ class PersistentProcess(ABC):
                 self._process = self._start(backend_for(workspace, self._offline), workspace)
                 self._has_threads = False
                 self._keep_the_sandbox(workspace)
+                await self._return_to_folder(self._process)
             self._watch(self._process, self._is_busy)
             if (inputs := current_scope().inputs) is not None and inputs != self._inputs:
-                await self._send_inputs(self._process, inputs)
+                await self._prepare(self._process, self._assignment(inputs))
+                self._inputs = inputs
             process, report = self._process, self._output.next_report()
             channel = Channel(process.send)
             self._output.on_request = channel.feed
@@ -147,18 +174,28 @@ class PersistentProcess(ABC):
         for work in self._watched_by.pop(process, {}).values():
             await in_thread(work.note_end)
 
-    async def _send_inputs(self, process: Process, inputs: Mapping[str, str]) -> None:
+    async def _return_to_folder(self, process: Process) -> None:
+        if (folder := self._folder) and folder != self._workspace:
+            await self._prepare(process, self._entering(folder))
+            if process.exit_code.done():
+                self._folder = None
+                await self._stop()
+                raise ToolError(
+                    f"Not run: this tool was in {folder}, which is gone. Its next call is in the workspace."
+                )
+
+    async def _prepare(self, process: Process, job: str) -> None:
         report = self._output.next_report()
-        process.send(self._message(self._assignment(inputs)))
+        process.send(self._message(job))
         try:
             await wait_for_any([report, process.exit_code], 60)
         except asyncio.CancelledError:
-            await self.close()  # or the late report would be taken for the next job's
+            self._unreported_restart = True
+            await self._stop()  # or the late report would be taken for the next job's
             raise
-        self._inputs = inputs
 
     async def close(self) -> None:
-        self._unreported_restart = self._unreported_restart or self._process is not None
+        self._unreported_restart, self._folder = self._unreported_restart or self._process is not None, None
         with self._sandbox:
             await self._stop()
 
@@ -203,6 +240,16 @@ class PersistentPython(PersistentProcess):
 
     def _assignment(self, inputs: Mapping[str, str]) -> str:
         return f"inputs = {dict(inputs)!a}"
+
+    def _entering(self, folder: Path) -> str:
+        return f"try: __import__('os').chdir({str(folder)!a})\nexcept OSError: __import__('os')._exit(1)"
+
+    async def run(self, job: str, workspace: Path, timeout: float) -> JobResult:
+        finished = await super().run(job, workspace, timeout)
+        if finished.report is not None:
+            finished.report, _, folder = finished.report.partition(_FOLDER)
+            self._folder = Path(os.fsdecode(bytes.fromhex(folder.decode()))) if folder else self._folder
+        return finished
 
     async def _interrupt(self, process: Process, report: Future[bytes], seconds: float) -> bool:
         if not process.interrupt():

@@ -141,7 +141,7 @@ def serve() -> None:
     modules, fonts = EditedModules(), sibling("_chart_fonts").ChartFonts()
     sys.meta_path.insert(0, fonts)
     sys.path.insert(0, "")
-    own_threads = threading.active_count()
+    own_threads, current_folder = threading.active_count(), os.getcwdb  # code may patch it
     while True:
         code = channel.next_job()
         modules.forget()
@@ -155,6 +155,8 @@ def serve() -> None:
             with suppress(Exception):
                 stream.flush()
         sys.stdout, sys.stderr = fresh_stream(1), fresh_stream(2)
+        with suppress(OSError):  # it may have been deleted
+            raised += f"\0folder {current_folder().hex()}"
         channel.report(raised + ("\0has threads" if threading.active_count() > own_threads else ""))
 
 

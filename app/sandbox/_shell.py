@@ -35,14 +35,16 @@ class PersistentShell(PersistentProcess):
     def __init__(self, shell: Shell | None = None) -> None:
         super().__init__()
         self.shell = shell or native_shell()
-        self._folder: Path | None = None
         self._environment: dict[str, str] | None = None
         self._jobs: list[Process] = []
-        self._has_lost_variables = False
+        self._unexported: set[str] = set()
+        self._lost: set[str] = set()
+        """The names of variables that an earlier shell had, and this one lacks."""
+        self._may_lack_any_variable = False
 
     def saved_state(self) -> dict[str, Any]:
-        """The folder, and the variables that commands have exported."""
-        if not (self._workspace and self._folder and self._environment):
+        """The folder, the variables that commands have exported, and the names of the others."""
+        if not (self._workspace and self._environment):
             return {}
         given = backend_for(self._workspace).environment()
         own = {
@@ -50,16 +52,24 @@ class PersistentShell(PersistentProcess):
             for name, value in self._environment.items()
             if given.get(name) != value and name not in _SET_BY_THE_SHELL
         }
-        return {"folder": os.path.relpath(self._folder, self._workspace), "variables": own}
+        state = {"folder": ".", **super().saved_state(), "variables": own}
+        return state | {"unexported": sorted(names)} if (names := self._unexported | self._lost) else state
 
-    def restore_state(self, state: dict[str, Any], workspace: Path) -> None:
-        """A command that was written for the earlier shell must not run somewhere else, or with an empty variable."""
-        self._workspace, self._folder = workspace, Path(os.path.normpath(workspace / state["folder"]))
-        self._environment = backend_for(workspace).environment() | state["variables"]
-        self._has_lost_variables = True
+    def _take_on(self, state: dict[str, Any], workspace: Path) -> None:
+        super()._take_on(state, workspace)
+        self._environment = backend_for(workspace).environment() | state.get("variables", {})
+        self._lost, self._may_lack_any_variable = set(state.get("unexported", ())), True
 
     def _start(self, backend: Backend, workspace: Path) -> Process:
-        return Process(backend, self.shell.persistent(), *self._launch_state(backend, workspace), self._output.feed)
+        return Process(backend, self.shell.persistent(), workspace, self._variables(backend), self._output.feed)
+
+    def _entering(self, folder: Path) -> str:
+        return self.shell.enter(str(folder))
+
+    def _guarded(self, script: str, lost: set[str]) -> str:
+        """With an empty variable, `rm -r ./$OLD` would delete other files than were meant."""
+        uses_one = not lost.isdisjoint(re.findall(r"\$\{?[#!]?(\w+)", script))
+        return self.shell.strictly(script) if uses_one or self._may_lack_any_variable else script
 
     def _message(self, job: str) -> bytes:
         return self.shell.message(job, self._output.marker)
@@ -70,9 +80,10 @@ class PersistentShell(PersistentProcess):
     async def run(self, job: str, workspace: Path, timeout: float) -> JobResult:
         hidden = _hidden_failures.get()
         script = job if hidden is None else self._watched(job)
-        if self._has_lost_variables:
-            script, self._has_lost_variables = self.shell.strictly(script), False
-        finished = await super().run(script, workspace, timeout)
+        if not self._process or self._process.exit_code.done():
+            self._lost, self._unexported = self._lost | self._unexported, set()
+        finished = await super().run(self._guarded(script, self._lost), workspace, timeout)
+        self._may_lack_any_variable = False
         if hidden is not None:
             finished.output, failures = take_marks(job, finished.output)
             hidden += failures
@@ -80,6 +91,9 @@ class PersistentShell(PersistentProcess):
             finished.report, folder, *variables = finished.report.split(b"\0")
             self._folder = Path(os.fsdecode(folder))
             self._environment = dict(os.fsdecode(pair).split("=", 1) for pair in variables if pair.find(b"=") > 0)
+            self._unexported = {os.fsdecode(name) for name in variables if name and b"=" not in name}
+            self._unexported -= self._environment.keys()
+            self._lost -= {*self._unexported, *self._environment}
         return finished
 
     def _watched(self, job: str) -> str:
@@ -91,7 +105,10 @@ class PersistentShell(PersistentProcess):
             await self.close()
             self._workspace = workspace
         backend = backend_for(workspace)
-        job = Process(backend, self.shell.once(command), *self._launch_state(backend, workspace), partial(_append, log))
+        command = self._guarded(command, self._lost | self._unexported)
+        if self._folder and self._folder != workspace:
+            command = f"{self._entering(self._folder)}; {command}"
+        job = Process(backend, self.shell.once(command), workspace, self._variables(backend), partial(_append, log))
         job.exit_code.add_done_callback(lambda code: _close(log, code.result()))
         self._watch(job, lambda: not job.exit_code.done(), is_job=True)
         self._keep_the_sandbox(workspace)
@@ -102,14 +119,13 @@ class PersistentShell(PersistentProcess):
         return job
 
     async def close(self) -> None:
-        jobs, self._jobs, self._folder, self._environment = self._jobs, [], None, None
+        jobs, self._jobs, self._environment, self._lost, self._unexported = self._jobs, [], None, set(), set()
         await super().close()
         for job in jobs:
             await self._end(job)
 
-    def _launch_state(self, backend: Backend, workspace: Path) -> tuple[Path, dict[str, str]]:
-        folder = self._folder if self._folder and self._folder.is_dir() else workspace
-        return folder, (self._environment or backend.environment()) | _as_variables(current_scope().inputs or {})
+    def _variables(self, backend: Backend) -> dict[str, str]:
+        return (self._environment or backend.environment()) | _as_variables(current_scope().inputs or {})
 
 
 class CheckShell(PersistentShell):

@@ -23,6 +23,9 @@ class Shell(Protocol):
 
     def export(self, name: str, value: str) -> str: ...
 
+    def enter(self, folder: str) -> str:
+        """A command that changes to the folder, or else ends the shell."""
+
     def strictly(self, command: str) -> str:
         """The command, made to fail on a variable that is not set."""
 
@@ -49,7 +52,7 @@ def _program(*names: str) -> str:
 # Commands write to a saved descriptor, so that `exec >file` or `set -x` cannot disturb the reports.
 # The loop is joined into one line, so that bash's messages count the lines of the command alone.
 _BASH_LOOP = r"""
-exec 219>&1 >/dev/null 2>&1;
+exec 219>&1 >/dev/null 2>&1; _built_in=" $(builtin echo $(builtin compgen -v)) PIPESTATUS BASH_REMATCH FUNCNAME ";
 while IFS= builtin read -r -d '' _marker && IFS= builtin read -r -d '' _command; do
     for _once in 1; do builtin eval "$_command" </dev/null >&219 2>&219 219>&-; done;
     _code=$?; builtin set +euxv;
@@ -57,6 +60,9 @@ while IFS= builtin read -r -d '' _marker && IFS= builtin read -r -d '' _command;
         builtin printf '%s%s\0%s\0' "$_marker" "$_code" "$PWD";
         while IFS= builtin read -r _name; do builtin printf '%s=%s\0' "$_name" "${!_name}"; done
             <<< "$(builtin compgen -e)";
+        while IFS= builtin read -r _name; do
+            [[ $_name == _* || $_built_in == *" $_name "* ]] || builtin printf '%s\0' "$_name";
+        done <<< "$(builtin compgen -v)";
         builtin printf %s "$_marker";
     } >&219;
 done
@@ -118,6 +124,9 @@ class BourneShell:
 
     def export(self, name: str, value: str) -> str:
         return f"export {name}={shlex.quote(value)}"
+
+    def enter(self, folder: str) -> str:
+        return f"builtin cd -- {shlex.quote(folder)} || exit"
 
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"
@@ -189,8 +198,15 @@ class PowerShell:
         return base64.b64encode(f"{marker}\n{command}".encode(errors="replace")) + b"\n"
 
     def export(self, name: str, value: str) -> str:
-        encoded = base64.b64encode(value.encode(errors="replace")).decode()
-        return f"$env:{name} = [Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('{encoded}'))"
+        return f"$env:{name} = {self._literal(value)}"
+
+    def enter(self, folder: str) -> str:
+        change = f"Set-Location -LiteralPath ({self._literal(folder)}) -ErrorAction Stop"
+        return f"try {{ {change} }} catch {{ [Environment]::Exit(1) }}"
+
+    def _literal(self, text: str) -> str:
+        encoded = base64.b64encode(text.encode(errors="replace")).decode()
+        return f"[Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('{encoded}'))"
 
     def strictly(self, command: str) -> str:
         return f"Set-StrictMode -Version 1; try {{ {command}\n}} finally {{ Set-StrictMode -Off }}"

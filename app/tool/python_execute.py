@@ -64,6 +64,12 @@ class PythonExecute(BaseTool):
             system=f"[Before this call, {_GONE}]" if finished.after_restart else None,
         )
 
+    def _saved_state(self) -> dict[str, Any]:
+        return self._session.saved_state()
+
+    def _restore_state(self, saved: dict[str, Any]) -> None:
+        self._session.restore_state(saved, current_workspace())
+
     def fork(self) -> Self:
         twin = self.model_copy()
         twin._session = PersistentPython()

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from product import need_powershell
 
+from surehand.exceptions import ToolError
 from surehand.learning import _shell_code as shell_code
 from surehand.sandbox._shell import CheckShell, PersistentShell, exit_code_of, take_marks, watching_shells
 from surehand.sandbox._shells import PowerShell
@@ -165,3 +166,20 @@ async def test_powershell_fails_a_check_that_says_false_and_tells_of_hidden_fail
 def test_a_command_learned_on_powershell_reads_its_inputs_from_the_environment(monkeypatch, command, learned):
     monkeypatch.setattr(shell_code, "native_shell", PowerShell)
     assert shell_code.with_inputs(command, {"csv": "may.csv"}, re.compile(r"(may\.csv)")) == learned
+
+
+@pytest.mark.parametrize("kind", ["bash", "powershell"])
+async def test_a_new_shell_starts_in_the_folder_of_the_last_or_runs_nothing(opened, workspace, request, kind):
+    run = opened(PersistentShell(request.getfixturevalue(kind) if kind == "powershell" else None))
+    leave = "exit" if kind == "bash" else "[Environment]::Exit(0)"
+    (workspace / "it's").mkdir()
+    await run('cd "it\'s"')
+    await run(leave)
+    await run("echo 1 > inside")
+    await run(leave)
+    (workspace / "it's/inside").unlink()
+    (workspace / "it's").rmdir()
+    with pytest.raises(ToolError, match=r"Not run: this tool was in .*it's, which is gone"):
+        await run("echo 1 > stray")
+    await run("echo 1 > meant")
+    assert [path.name for path in workspace.glob("[!.]*")] == ["meant"]

@@ -44,11 +44,11 @@ async def until(condition):
             await asyncio.sleep(0.02)
 
 
-async def undo_from_outside(run_id, force=False):
+async def undo_from_outside(run_id, force=False, follow_up=False):
     """As the command does, knowing nothing of the session."""
 
     def carry_out():
-        with StoredRun.find(run_id).undoing(None, False, False, force) as (_, carry_out):
+        with StoredRun.find(run_id).undoing(None, follow_up, False, force) as (_, carry_out):
             return carry_out(force)
 
     return await asyncio.to_thread(carry_out)
@@ -129,16 +129,44 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
 @posix_only
 @pytest.mark.slow
 async def test_a_run_at_work_is_not_interrupted_and_its_shell_restarts(workspace):
-    first = await run_doing(workspace, (workspace / "out").mkdir)
-    waiting = bash(f"cd out; mkdir ../.git; until [ ! -d {workspace}/out ]; do sleep 0.02; done; echo whole")
-    with scripted(waiting, bash("touch meant-for-out"), bash("echo work > new")) as model:
+    first = await run_doing(workspace, lambda: write(workspace, {"out/made": ""}))
+    waiting = bash("cd out; mkdir ../.git; until [ ! -f made ]; do sleep 0.02; done; echo whole | tee late")
+    with scripted(waiting, bash("touch meant-for-the-old-shell"), bash("echo work > new")) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.submit("Go")
             await until((workspace / ".git").exists)
-            await undo_from_outside(first.run_id)
+            assert "in use: out" in (await undo_from_outside(first.run_id)).notes[-2]
             await session.wait()
     assert "whole" in [request for request in model.requests if request.tools][-1].results[0]
-    assert texts(workspace) == {"new": "work\n"}
+    assert texts(workspace) == {"out/late": "whole\n", "out/new": "work\n"}
+
+
+@posix_only
+@pytest.mark.slow
+async def test_code_goes_on_in_its_folder_and_with_no_empty_variable(workspace):
+    write(workspace, {"film": "mine", "frames/film": "scratch"})
+    first = [python("import os; os.chdir('frames')"), bash("OUT=frames"), "Done.", bash("touch x"), "Done."]
+    later = [python("import os; os.remove('film')"), bash("ls"), bash("rm ./$OUT/film"), bash("echo $NEVER_SET > y")]
+    with scripted(*first, *later) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await session.send("Second")
+            await session.undo(follow_up=True)
+            await session.send("Third")
+    assert texts(workspace) == {"film": "mine", "y": "\n"}
+
+
+@posix_only
+@pytest.mark.slow
+async def test_a_change_of_folder_that_was_undone_from_outside_is_forgotten(workspace):
+    write(workspace, {"archive/out": "mine"})
+    with scripted("Hello.", bash("cd archive; touch seen"), "Done.", *[bash("echo new > out")] * 2) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await session.send("Second")
+            await undo_from_outside(session.id, follow_up=True)
+            await session.send("Third")
+    assert texts(workspace) == {"archive/out": "mine", "out": "new\n"}
 
 
 @posix_only
