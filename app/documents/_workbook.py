@@ -100,7 +100,8 @@ def _read(sheet: Sheet, source: Source) -> tuple[list[_Row], list[str]]:
                 remarks[source.budget.left_out(f"Only {MAX_SHEET_COLUMNS} columns are shown. {_READ_ON}")] = None
                 break
             if text := (cell.formatted or cell.value).strip():
-                texts[column] = link(text, sheet.links.get((number, column), ""))
+                text = link(text, sheet.links.get((number, column), ""))
+                texts[column] = f"<s>{text}</s>" if cell.is_struck_out else text
             if cell.kind == "error":
                 errors.append(f"{_address(number, column)} ({cell.value})")
             remarks[_remark_on(cell)] = None
@@ -115,6 +116,8 @@ def _read(sheet: Sheet, source: Source) -> tuple[list[_Row], list[str]]:
 def _remark_on(cell: Cell) -> str:
     if cell.kind == "formula":
         return "[A formula with no stored result is shown as written; pandas reads it as empty or 0.]"
+    if cell.is_struck_out:
+        return "[Cells in <s> are struck out. pandas reads them as any other.]"
     if cell.formatted:
         return "[Numbers are shown unrounded, with their format's signs. pandas reads 7.5% as 0.075, and 007 as 7.]"
     return ""

@@ -16,6 +16,7 @@ class Cell(NamedTuple):
     value: str
     formatted: str = ""
     """A number with its format's signs, such as 7.5% or €12.5, if it has any. It is never rounded."""
+    is_struck_out: bool = False
 
 
 Row = tuple[int, dict[int, Cell]]

@@ -58,8 +58,17 @@ def _xlsx_rows(sheet: Any, with_formulas: Any, never_calculated: bool) -> Iterat
                 cells[column] = Cell("error" if cell.data_type == "e" else "text", unescape(value))
             elif value is not None:
                 cells[column] = cell_of(value, _number_format(cell))
+            if column in cells and _is_struck_out(cell):
+                cells[column] = cells[column]._replace(is_struck_out=True)
         if cells:
             yield number, cells
+
+
+def _is_struck_out(cell: Any) -> bool:
+    try:
+        return bool(cell.font and cell.font.strike)
+    except IndexError:
+        return False
 
 
 def _number_format(cell: Any) -> str:
