@@ -44,7 +44,7 @@ def _show(known: KnownWorkflow, flags: Namespace) -> int:
     ]
     sections = {
         "Inputs": inputs,
-        "Steps": steps,
+        "Steps": [*steps, "Then a model takes a second look, if one is set up."] if workflow.second_look else steps,
         "When it was learned, it held with": tested.held if tested else [],
         "Not tested": tested.untested if tested else [],
         f"Cases, with your data, in {known.store.folder / 'cases'}": [case.name for case in cases],

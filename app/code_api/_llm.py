@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -16,12 +16,15 @@ from .._threads import in_thread
 from ..events import ItemsJudged, Notice
 from ..exceptions import ConfigError, ContextOverflow, LLMError, ToolError
 from ..hook import ModelRequest, reply_aside
-from ..judge import AnswerCache, Item, Judgement, UnusableReply, Verdict
+from ..judge import AnswerCache, Item, Judgement, Throttle, UnusableReply, Verdict
 from ..llm import LLM, active_endpoint, ask_for_json, estimate, is_set_up, is_stand_in
 from ..run import current_scope, emit
 from ..sandbox import off_the_clock
 from ..schema import Message
 from ._job import CodeJob
+
+if TYPE_CHECKING:
+    from ..agent import ToolCallAgent
 
 T = TypeVar("T")
 
@@ -110,7 +113,10 @@ class _Batch:
 
     async def _judge(self, key: str, item: Item) -> None:
         try:
-            self._results[key] = verdict = await self._ask(await self._judgement.messages_for(item))
+            job = self._job
+            self._results[key] = verdict = await ask_for_verdict(
+                job.agent, job.judge, job.throttle, self._judgement, item
+            )
         except (UnusableReply, ToolError) as problem:
             self._results[key] = {"problem": str(problem)}
             self._failures_in_a_row += 1
@@ -121,33 +127,6 @@ class _Batch:
         self._failures_in_a_row = 0
         if _identity_of(self._job.judge) == self._model and masked(verdict) is verdict:  # not a fallback's
             self._unsaved[key] = verdict
-
-    async def _ask(self, asked: list[Message]) -> Verdict:
-        judgement, llm, messages = self._judgement, self._job.judge, asked
-
-        async def send(sent: ModelRequest) -> Message:
-            return await ask_for_json(llm, sent.system, sent.messages, judgement.reply_schema, judgement.is_strict)
-
-        attempts_left = _ATTEMPTS
-        while True:
-            attempts_left -= 1
-            try:
-                async with self._job.throttle.slot():
-                    request = ModelRequest(judgement.system, messages, [], "none", "judge")
-                    reply = await reply_aside(self._job.agent, request, send)
-                if _was_truncated(llm, messages):
-                    raise ToolError("It is too long for the model, whose server read only a part of it.")
-                return judgement.verdict_in(reply)
-            except UnusableReply as problem:
-                if not attempts_left:
-                    raise
-                said = Message.assistant_message(reply.content or "(nothing)")
-                messages = [*asked, said, Message.user_message(f"{problem} Answer again, in the JSON asked for.")]
-            except LLMError as error:
-                if isinstance(error, ContextOverflow) or error.status_code in _REFUSALS_OF_ONE_REQUEST:
-                    raise UnusableReply(str(error)) from None
-                if error.status_code != 429 or not attempts_left:
-                    raise
 
     async def _save(self) -> None:
         unsaved, self._unsaved = self._unsaved, {}
@@ -164,6 +143,37 @@ class _Batch:
             self._job.cache_has_failed = True
             emit(Notice(str(error)))
             return None
+
+
+async def ask_for_verdict(
+    agent: "ToolCallAgent", llm: LLM, throttle: Throttle, judgement: Judgement, item: Item
+) -> Verdict:
+    """A reply that does not fit is sent back, and in the end raises `UnusableReply`."""
+    messages = asked = await judgement.messages_for(item)
+
+    async def send(sent: ModelRequest) -> Message:
+        return await ask_for_json(llm, sent.system, sent.messages, judgement.reply_schema, judgement.is_strict)
+
+    attempts_left = _ATTEMPTS
+    while True:
+        attempts_left -= 1
+        try:
+            async with throttle.slot():
+                request = ModelRequest(judgement.system, messages, [], "none", "judge")
+                reply = await reply_aside(agent, request, send)
+            if _was_truncated(llm, messages):
+                raise ToolError("It is too long for the model, whose server read only a part of it.")
+            return judgement.verdict_in(reply)
+        except UnusableReply as problem:
+            if not attempts_left:
+                raise
+            said = Message.assistant_message(reply.content or "(nothing)")
+            messages = [*asked, said, Message.user_message(f"{problem} Answer again, in the JSON asked for.")]
+        except LLMError as error:
+            if isinstance(error, ContextOverflow) or error.status_code in _REFUSALS_OF_ONE_REQUEST:
+                raise UnusableReply(str(error)) from None
+            if error.status_code != 429 or not attempts_left:
+                raise
 
 
 def _identity_of(llm: LLM) -> str | None:

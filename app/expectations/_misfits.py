@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 from datetime import date, timedelta
-from itertools import pairwise
+from itertools import pairwise, product
 
 from .._text import cut
 from ._pool import Pool, Span, is_a_key
@@ -40,6 +40,9 @@ def _gaps(pool: Pool, periods: Iterable[Span], known: Container[str]) -> Iterato
     if not (column := next((each for each in pool.columns.values() if each.kind == "date"), None)):
         return
     days = {name: sorted({*filter(None, own)}) for name, own in pool.grouped(column.days, "file").items()}
+    for (start, end), name in product(periods, days):  # a stray date is no reason to expect all the days between
+        inside = [day for day in days[name] if start <= day <= end]
+        days[name] = inside if len(inside) > _MOST * len(days[name]) else days[name]
     spans = {name: (own[0], own[-1]) for name, own in days.items() if own}
     around = [*spans.values(), *((start, min(end, date.today())) for start, end in periods)]
     for name, (first, last) in spans.items():

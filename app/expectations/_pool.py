@@ -90,6 +90,10 @@ class Pool:
         return ((sign, name) for name, table in self.tables.items() for sign in table.currencies.get(column.name, ()))
 
 
+def strays_of(column: Column, span: Span) -> list[bool]:
+    return [bool(day and not span[0] <= day <= span[1]) for day in column.days]
+
+
 def is_a_key(column: Column) -> bool:
     cells = [*map(str, column.filled)]
     is_numbered = all(re.search(r"\d", cell) for cell in cells)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ..datasets import Column
 from ..workflow import Expected, ExpectedColumn, ExpectedTable
-from ._pool import Pool
+from ._pool import Pool, strays_of
 from ._survey import Survey, kind_of
 
 N = TypeVar("N", bound=float)
@@ -78,6 +78,8 @@ def _column(old: ExpectedColumn | None, column: Column, pool: Pool, survey: Surv
         periods = [name for name, span in survey.periods.items() if not pool.outside(column, "file", span)]
         groupings = [by for by in _groupings(pool) if not pool.outside(column, by)]
         new.within = [name for name in periods if not old or name in old.within]
+        strays = (strays_of(column, survey.periods[name]) for name in new.within)
+        new.outside = max([new.outside, *(_share(sum(marks) / len(marks)) for marks in strays)])
         new.same_days_by = [by for by in groupings if not old or by in old.same_days_by]
     return new
 

@@ -14,7 +14,7 @@ from statistics import geometric_mean
 from .._text import counted, cut, some_of
 from ..datasets import Column, is_blank
 from ..workflow import Expected, ExpectedColumn, ExpectedTable
-from ._pool import Pool
+from ._pool import Pool, strays_of
 from ._profile import expected_for, rounded, shapes_in
 from ._survey import Survey, kind_of
 
@@ -127,6 +127,9 @@ class _TableCheck:
         for by, span, how in [*tests, *((by, None, "unlike the rest") for by in groupings)]:
             for key, (first, last) in self._pool.outside(column, by, span).items():
                 yield f"In {self._group(by, key)}, {column.name} runs from {first} to {last}, {how}."
+        for _, span, how in tests:
+            if not self._pool.outside(column, "file", span):
+                yield from self._of_shares(column, how, strays_of(column, span), expected.outside, ["file"], True)
 
     def _of_shares(
         self, column: Column, what: str, marks: list[bool], usual: float, groupings: list[str], is_strict: bool = False

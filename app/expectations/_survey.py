@@ -6,15 +6,17 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import chain, count
+from itertools import chain, count, islice
 from pathlib import Path, PurePosixPath
 
-from ..datasets import TABLE_KINDS, Table, read_data
+from ..datasets import MAIL_HEADER, MAIL_KINDS, TABLE_KINDS, Cell, Table, mail_row, read_data
+from ..sandbox import is_isolated
 from ..workflow import Workflow, files_at, filled, periods_in
 from ._misfits import misfits
 from ._pool import Pool, Span
 
-MAX_TABLE_FILES = 200
+MAX_TABLE_FILES, _MAX_MAIL_BYTES = 200, 50_000_000
+_MAIL = "e-mails"
 
 
 @dataclass
@@ -22,14 +24,14 @@ class Survey:
     name: str
     """The file, the folder or the pattern."""
     periods: dict[str, Span]
-    files: list[str] = field(default_factory=list)
+    files: dict[str, Path] = field(default_factory=dict)
     oddities: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The files that have each."""
     pools: list[Pool] = field(default_factory=list)
     real_names: dict[str, str] = field(default_factory=dict)
 
     def add(self, path: Path, name: str, digests: dict[bytes, str], is_alone: bool) -> None:
-        self.files.append(name)
+        self.files[name] = path
         with path.open("rb") as file:
             digest, size = hashlib.file_digest(file, "sha256").digest(), file.tell()
         kind = path.suffix.lower()
@@ -38,6 +40,8 @@ class Survey:
         elif digest in digests:
             self.oddities["same file twice"] += [digests[digest], name]
         digests.setdefault(digest, name)
+        if kind in MAIL_KINDS and not is_alone and size < _MAX_MAIL_BYTES and (row := mail_row(path.read_bytes())):
+            self._add_mail(row)
         if not size or len(self.real_names) >= MAX_TABLE_FILES or kind not in (*TABLE_KINDS, ".log"):
             return
         if not (tables := _tables_in(path)):
@@ -55,11 +59,17 @@ class Survey:
             pool.tables[label] = table
             self.real_names[label] = f"{name}, sheet {table.sheet}," if has_twins else name
 
+    def _add_mail(self, row: list[Cell]) -> None:
+        if _MAIL not in self.real_names:
+            self.pools.append(Pool(MAIL_HEADER, {_MAIL: Table(MAIL_HEADER, [])}))
+            self.real_names[_MAIL] = self.name
+        next(pool for pool in self.pools if _MAIL in pool.tables).tables[_MAIL].rows.append(row)
+
     @property
     def labels(self) -> set[str]:
         """The lasting names of its tables and of its files."""
         of_files: set[str] = set()
-        for name in self.files[:MAX_TABLE_FILES]:
+        for name in islice(self.files, MAX_TABLE_FILES):
             of_files.add(_numbered(_lasting(name), of_files))
         return of_files | self.real_names.keys()
 
@@ -104,7 +114,7 @@ def surveys_of(
         value = values[key] if key in workflow.inputs else filled(key, values, "[expect]")
         surveys[key] = survey = Survey(value, periods)
         base, digests = workspace / value, dict[bytes, str]()
-        for path in files_at(workspace, value):
+        for path in files_to_read(workspace, value):
             inside = base if base.is_dir() else workspace
             name = path.relative_to(inside).as_posix() if path.is_relative_to(inside) else path.name
             try:
@@ -113,6 +123,13 @@ def surveys_of(
                 survey.oddities["unreadable file"].append(name)
         survey.compare_files({"", *(workflow.expect[key].names if key in workflow.expect else survey.real_names)})
     return surveys
+
+
+def files_to_read(workspace: Path, value: str) -> list[Path]:
+    """Sandboxed code could plant a link, to have a file that it cannot see quoted in a warning or sent to a model."""
+    paths, root = files_at(workspace, value), workspace.resolve()
+    leaving = {path for path in paths if path.is_relative_to(workspace) and not path.resolve().is_relative_to(root)}
+    return [path for path in paths if path not in leaving] if leaving and is_isolated() else paths
 
 
 def kind_of(name: str) -> str:

@@ -44,6 +44,14 @@ async def check_expectations(state: FlowState, of_outputs: bool) -> None:
             warn(text)
 
 
+async def check_what_came_of_it(state: FlowState, answer: str) -> None:
+    await check_expectations(state, of_outputs=True)
+    if state.workflow and state.workflow.second_look and state.plan.is_complete:
+        from ._second_look import take_a_second_look
+
+        await take_a_second_look(state, answer)
+
+
 def _old_data(workflow: Workflow, values: Mapping[str, str], workspace: Path, store: WorkflowStore) -> str:
     """Running the same data again may be meant, but hardly for another period."""
     from ..datasets import TABLE_KINDS
@@ -62,7 +70,7 @@ def _old_data(workflow: Workflow, values: Mapping[str, str], workspace: Path, st
             if items := [
                 path.name for path in old if path.parent in folders and path.suffix.lower() not in TABLE_KINDS
             ]:
-                return f"The run {case.name} already read {len(items)} of these files: {some_of(items)}."
+                return ReviewReason(f"The run {case.name} already read {len(items)} of these files: {some_of(items)}.")
     return ""
 
 

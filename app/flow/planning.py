@@ -20,7 +20,7 @@ from ..run import Outcome, RunResult, RunStatus, Work, current_scope, scoped
 from ..schema import Message
 from ..tool import PlanningTool, Terminate, ToolCollection, store_of
 from ..workflow import Workflow, load
-from ._expecting import check_expectations
+from ._expecting import check_expectations, check_what_came_of_it
 from ._planner import Planner, PlanWriter, plan_request, review_request
 from ._prompts import REVISION_REQUEST
 from ._scheduler import work_through
@@ -175,8 +175,8 @@ class PlanningFlow(BaseFlow):
                     )
                     self.current_step_index = None
                     if progress.workflow:
-                        await check_expectations(state, of_outputs=True)
-                        return _final_outcome(state, _workflow_answer(state.plan))
+                        await check_what_came_of_it(state, answer := _workflow_answer(state.plan))
+                        return _final_outcome(state, answer)
                     state.enter("reviewing")
                 case "reviewing":
                     state.verdict = Outcome()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import date, timedelta
 
-from ..datasets import Column, Table
+from ..datasets import Column, Table, with_mail_dates_moved
 from ..workflow import Period, Workflow, months_later, periods_in, read_period
 from ._data import Data, Item, columns
 from ._outputs import WORD
@@ -246,6 +246,7 @@ def earlier(data: Data, workflow: Workflow, today: date) -> Sample | None:
         ):
             item.name = in_name(item.name)
         item.text = item.text and _AN_ISO_DAY.sub(lambda found: _moved_text(found[0], moved), item.text)
+        item.text = item.text and with_mail_dates_moved(item.text, moved)
         for table in item.tables:
             for column in columns(table):
                 _move_dates(table, column, moved, in_name)

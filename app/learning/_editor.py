@@ -27,6 +27,7 @@ The format is TOML:
   format = 2
   title = "..."
   description = "the request, with ${name} for each input"
+  second_look = true
   [inputs]
   sales = { type = "file", description = "The month's export, with Region and Revenue", default = "sales.csv" }
   month = { type = "period", written = "YYYY-MM", description = "The month to report on" }
@@ -52,14 +53,16 @@ a tool's argument, or secret("NAME") in Python.
 
 PYTHON also has:
   llm(prompt, returns=str, files=[])    one judgement. returns is a type, a list of labels or a JSON Schema
-  llm.each(prompt, items, returns=...)  a list, one judgement an item. An item is a text, data or a Path
+  llm.each(prompt, items, returns=...)  a list, one judgement an item. An item is a text, data or a Path. Where the \
+model is unsure, or no label fits, either calls review by itself
   review("reason")                      the run goes on, and a person must look before relying on it
   tools.NAME(**arguments)               any tool below. A failure raises ToolError. Text has .tables and .links
 In the browser, an index does not last. Name an element by role and name, as the page's state lists it: role="button", \
 name="Sign in". Loop until "Next" is gone, never a fixed number of times.
 
 RULES
-- Nothing from this run's data may stand in the code: no figure, count, date, name, label or finding. Compute it. \
+- Nothing from this run's data may stand in the code: no figure, count, date, name, label or finding, unless the \
+request itself gives it. Compute it. \
 Words that depend on figures (rose, fell, best) are chosen by code. What takes judgement, such as a label or a \
 comment, is an llm call that is given the computed facts, never a keyword list. A step with no calls goes to the \
 agent: use that only where code cannot do it.
@@ -71,6 +74,8 @@ shows. Later steps compute.
 fill in odd data silently. New categories, more files and growth are ordinary. But where a column says whether or \
 how a row counts (a status, a kind, a currency), call review for any value that this run did not have, and name the \
 known ones in `constants`. Surehand itself compares columns, sizes and totals with earlier runs.
+- With second_look = true, a model reads each run's data and result, in one request, for what no guard foresaw. Set \
+it wherever people rely on figures or findings from data that others keep. A draft does not have it.
 - A check is a shell command that passes on any valid data, and fails on a damaged output. `test -s` cannot fail.
 - The last step's output is the answer. Print the main figures and the files' names, in the request's language.
 - Make the run's files with the run's figures. Keep it short and readable.

@@ -105,7 +105,7 @@ class Replayer:
                 closing.enter_context(changed_settings({} if outside else {"sandbox": {"network_enabled": False}}))
                 await closing.enter_async_context(Run(workspace=folder, on_event=lambda event: None))
                 closing.enter_context(scoped(around_judging=self.judgements.for_data(sample.restore)))
-                bare = workflow.model_copy(update={"expect": {}, "tested": None})
+                bare = workflow.model_copy(update={"expect": {}, "tested": None, "second_look": False})
                 result = await replay_workflow(
                     PlanningFlow(agents, parallel=1), bare, text_of(bare), sample.values, skip
                 )

@@ -233,8 +233,8 @@ class Tester:
             yield "another order of rows and files, since the job is said to depend on their order."
         if closed := [item.path.suffix or item.name for item in data.items if not item.tables and item.text is None]:
             yield f"other contents of {', '.join(dict.fromkeys(closed))} files, which cannot be changed for a test."
-        if any(item.text is not None and not item.tables for item in data.items) and len(data.items) > 1:
-            yield "whether a folder of texts is complete and current. Only its number of files is compared."
+        if data.items and not workflow.second_look:
+            yield "what later data means, as with a test order among real ones. For that, add second_look = true."
         if not data.items and len(baseline.skipped) + len(outside) < len(workflow.steps):
             yield "other data, since it reads no file."
 
@@ -252,3 +252,8 @@ class Tester:
             yield f"Step {' and '.join(by_the_agent)} needs a model, as the agent does it. {cost}"
         if not asking and not by_the_agent:
             yield "No step needs a model."
+        if workflow.second_look:
+            yield (
+                "If a model is set up, it takes a second look at each run's data: one request, of at most 60,000 "
+                "characters. To do without, delete second_look in the file."
+            )

@@ -197,6 +197,7 @@ class WorkflowEntry(BaseModel):
     steps: list[str] = []
     format: int = 1
     needs_a_model: bool = False
+    second_look: bool = False
     error: str | None = Field(default=None, description="Why the file cannot be run.")
 
 

@@ -66,5 +66,6 @@ def _entry(path: Path) -> WorkflowEntry:
         inputs=fields_of(workflow),
         format=workflow.format,
         needs_a_model=workflow.needs_a_model,
+        second_look=workflow.second_look,
         steps=[step.text for step in workflow.steps],
     )

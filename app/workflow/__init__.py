@@ -2,6 +2,7 @@
 
 from ._expect import Expected, ExpectedColumn, ExpectedTable
 from ._format import (
+    CODE_ARGUMENTS,
     SavedCall,
     SavedStep,
     Tested,

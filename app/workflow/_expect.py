@@ -27,6 +27,8 @@ class ExpectedColumn(Section):
     """The categories that every run had."""
     within: list[str] = Field(default_factory=list)
     """The period inputs that its dates lay in."""
+    outside: float = 0
+    """The highest share of its dates that lay outside those."""
     same_days_by: list[str] = Field(default_factory=list)
     """Each "file", or each value of these columns, had dates from the same stretch of time."""
 

@@ -68,6 +68,8 @@ class Workflow(Section):
     """Shown to the agent as the user's request."""
     repairs: Literal["review", "accept"] = "review"
     """In format 2, whether a person must look at a run that the agent repaired."""
+    second_look: bool = False
+    """Whether a model, if there is one, reads each run's data and result for what a person should confirm."""
     inputs: dict[str, Annotated[Input, BeforeValidator(_spelled_out)]] = Field(default_factory=dict)
     steps: list[SavedStep] = Field(min_length=1, max_length=MAX_STEPS)
     tested: Tested | None = None
@@ -155,7 +157,7 @@ def _checked(file: TomlFile) -> Workflow:
         owner = re.sub("_(start|end)$", "", name)
         if owner != name and workflow.inputs.get(owner, Input()).type == "period":
             raise ConfigError(f"{file.place_of('inputs', name)}: the period {owner} gives {name} by itself.")
-    newer = workflow.model_fields_set & {"id", "repairs", "tested", "expect"}
+    newer = workflow.model_fields_set & {"id", "repairs", "second_look", "tested", "expect"}
     newer |= {key for each in workflow.inputs.values() for key in each.model_fields_set - {"description", "default"}}
     if workflow.format == 1 and newer:
         raise ConfigError(f"{file.path}: the key {min(newer)} needs format = 2 on the file's first line.")

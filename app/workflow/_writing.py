@@ -24,6 +24,8 @@ def text_of(workflow: Workflow) -> str:
         document["description"] = _value(workflow.description)
     if workflow.repairs != "review":
         document["repairs"] = workflow.repairs
+    if workflow.second_look:
+        document["second_look"] = True
     if workflow.inputs:
         document["inputs"] = {
             name: _value(each.model_dump(exclude_defaults=True)) for name, each in workflow.inputs.items()

@@ -260,3 +260,29 @@ async def test_mail_that_was_left_in_the_folder_is_named(run, workspace):
     await session.review(True)
     _, result = await run({name: f"New {text}" for name, text in mail.items() if name != "2.txt"})
     assert result.warnings == [f"The run {session.id} already read 1 of these files: 2.txt."]
+    assert result.status == "needs_review"
+
+
+def mails(month, days):
+    headers = (f"From: c{day}@example.com\nDate: {date(2025, month, day):%a, %d %b %Y} 09:00:00 +0000" for day in days)
+    return {f"inbox/{month}-{n}.eml": f"{text}\n\nOrder {month}{n}".encode() for n, text in enumerate(headers)}
+
+
+@pytest.mark.parametrize(
+    ("april", "warning"),
+    [
+        (mails(4, [*range(1, 31, 2), 4, 4, 9]), None),
+        (mails(4, range(1, 14)), "inbox (2025-04-14 to 2025-04-30): these days have no rows"),
+        (mails(4, range(1, 31, 2)) | mails(2, [3, 9]), "Date is outside the input month in 2 of 17 rows"),
+    ],
+)
+def test_a_folder_of_mail_is_held_against_its_period(tmp_path, april, warning):
+    text = COUNT.replace('branches = { type = "folder", default = "branches" }', 'month = { type = "period" }')
+    workflow = parse(text, "job")
+    march = mails(3, range(1, 31))
+    expected = expectations_with(workflow, ["inbox"], workflow.values_for({"month": "2025-03"}), march)["inbox"]
+    (tmp_path / "inbox").mkdir()
+    for name, data in april.items():
+        (tmp_path / name).write_bytes(data)
+    survey = surveys_of(workflow, ["inbox"], workflow.values_for({"month": "2025-04"}), tmp_path)["inbox"]
+    assert [warning in text for text in surprises(expected, survey)] == ([True] if warning else [])

@@ -20,6 +20,11 @@ export const SENTENCES = {
   "Use the tool {}?": "使用工具 {1} 吗？",
 
   // How a run goes, and how it ends
+  "Taking a second look at the data.": "正在复核数据。",
+  "On a second look: {} See {}": "复核发现：{1} 见 {2}",
+  "On a second look, the model was unsure whether the data is in order.": "复核时，模型无法确定数据是否正常。",
+  "The data got no second look. {}": "数据未经复核。{1}",
+  "No model is set up, so the data got no second look. To do without it, delete second_look in the file.": "未配置模型，因此数据未经复核。如不需要复核，请删除文件中的 second_look。",
   "The run was interrupted.": "任务被中断。",
   "You stopped the run before its first step.": "你在第一步之前停止了任务。",
   "The model {} has not answered for {} s. Waiting up to timeout = {} s.": "模型 {1} 已有 {2} 秒没有响应，最多再等到 {3} 秒。可以点击“停止”，再换一个模型。",

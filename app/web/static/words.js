@@ -110,6 +110,7 @@ export const CHINESE = {
   "Other files": "其他文件", "It starts in an empty workspace. Add any other file that it reads.": "工作流从空的工作区开始。请添加它要读取的其他文件。",
   "Choose a file": "选择文件", "Choose files": "选择多个文件", "Type {} instead": "改为输入 {}", "Give a file for {}": "为 {} 提供文件",
   "For example: {}": "例如：{}", "If empty: {}": "留空则为 {}", "The name of a stored secret, not its value.": "已保存密钥的名称，而不是它的值。",
+  "Its steps need no model. If one is set up, it takes a second look at the data.": "各步骤无需模型。如已配置模型，它会复核数据。",
   "It needs no model, unless a step fails.": "无需模型，除非某一步失败。", "It uses a model.": "此工作流会使用模型。",
   "This workflow cannot be run.": "此工作流无法运行。",
   Report: "报告", "Workflow file": "工作流文件", "Open workflow": "打开工作流", "Run workflow": "运行工作流", Steps: "步骤",

@@ -72,6 +72,7 @@ export function withInputsMarked(text) {
 }
 
 function wordOnTheModel(workflow, settings) {
+  if (!workflow.needs_a_model && workflow.second_look) return h("p.hint", {}, t("Its steps need no model. If one is set up, it takes a second look at the data."));
   if (!workflow.needs_a_model) return h("p.hint", {}, t("It needs no model, unless a step fails."));
   if (!settings.problem) return h("p.hint", {}, t("It uses a model."));
   const onward = h("a", { href: "#/settings" }, t("Open Settings"));
@@ -93,7 +94,7 @@ export async function workflowForm(name) {
     for (const { files } of [...fields, others]) files.keep([]);
     location.hash = `#/runs/${id}`;
   });
-  const picker = workflow.needs_a_model && modelPicker(model, (chosen) => (model = chosen));
+  const picker = (workflow.needs_a_model || (workflow.second_look && !settings.problem)) && modelPicker(model, (chosen) => (model = chosen));
   return h(
     "form.card.stack",
     { onsubmit },
