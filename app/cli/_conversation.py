@@ -176,7 +176,7 @@ class Conversation:
         if not self.stored:
             raise ConfigError("There is nothing to take back yet.")
         has_follow_up = sum(work.outermost for work in self.stored.read().works.values()) > 1
-        self.stored.check_undo(None, has_follow_up, redo, force)
+        self.stored.make_way_for_undo(None, has_follow_up, redo, force)
         self._keep_the_sandbox()
         self.close_tools()  # what they hold open would follow the files that are set aside
         with self.stored.undoing(None, has_follow_up, redo, force) as (_, carry_out):

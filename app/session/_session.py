@@ -186,7 +186,7 @@ class Session(Generic[OutputT]):
                 raise ConfigError("Stop the work first." if self.is_running else "There is nothing to undo yet.")
             if not dry_run and not self._options.is_closed:
                 await in_thread(
-                    lambda: self._stored.check_undo(to_step, follow_up, redo, force, self._options.workspace)
+                    lambda: self._stored.make_way_for_undo(to_step, follow_up, redo, force, self._options.workspace)
                 )
                 self._held.enter_context(keep_sandboxes((await in_thread(self._stored.read)).workspace))
                 self._options.live_agents.clear()

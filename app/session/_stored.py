@@ -133,13 +133,14 @@ class StoredRun:
     def undo_was_cut_short(self) -> bool:
         return bool(unfinished_log(self.read()))
 
-    def check_undo(
+    def make_way_for_undo(
         self, to_step: int | None, follow_up: bool, redo: bool, overwrite: bool, workspace: Path | None = None
     ) -> None:
-        """Raises if that undo would be refused, so that no tool is closed for nothing."""
+        """Ends the run's programs all at once, before its tools are closed. Raises if that undo would be refused."""
         with self.undoing(to_step, follow_up, redo, overwrite, workspace) as (undo, _):
             if not overwrite:
                 refuse_to_end_programs(self.id, undo.log.workspace)
+        end_live_work(self.id, undo.log.workspace)
 
     def review(self, accept: bool) -> list[str]:
         """Settles a run that needs a review, as a success or a failure. Returns what the person should be told."""

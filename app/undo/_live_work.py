@@ -169,10 +169,28 @@ def end_live_work(run_id: str, workspace: Path) -> None:
     for path in _processes_in(run_id, workspace):
         with suppress(OSError):
             path.rename(path.with_suffix(".undone"))
-    for note in (ending := _to_be_ended(run_id, workspace)):
+    _suspend_all(ending := _to_be_ended(run_id, workspace))
+    for note in ending:
         with suppress(psutil.Error):
             psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
     _wait_until_none(lambda: list(filter(_is_alive, ending)), "Code that a run started could not be ended")
+
+
+def _suspend_all(notes: list[_Note]) -> None:
+    """Before any is ended: a job that reads from another would take that one's end for success, and clean up."""
+    import psutil
+
+    def programs() -> Iterator[psutil.Process]:
+        for note in notes:
+            with suppress(psutil.Error):
+                yield from psutil.Process(note.pid).children(recursive=True)
+
+    suspended: set[psutil.Process] = set()
+    while found := [process for process in programs() if process not in suspended]:
+        for process in found:
+            with suppress(psutil.Error):
+                process.suspend()
+        suspended.update(found)
 
 
 def _to_be_ended(run_id: str, workspace: Path) -> list[_Note]:

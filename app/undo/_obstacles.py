@@ -39,7 +39,8 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
         unmade = {moves[at].name: held[at] for at in held if moves[at].is_folder and at not in sources}
         around_held = {parent for index in held if index in sources for parent in parents(sources[index].name)}
         going = {sources[index].name for index in free if index in sources}
-        stuck = {*(log.problems if side == "after" else ()), *(sources[at].name for at in held if at in sources)}
+        stuck = {place.name for at in held for place in (moves[at].before, moves[at].after) if place}
+        stuck |= log.problems.keys() if side == "after" else set()
         found, arriving = {}, {place.name for index in free if (place := moves[index].place(side))}
         for index in free:
             source, target = sources.get(index), moves[index].place(side)

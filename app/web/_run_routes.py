@@ -175,7 +175,9 @@ async def undo_run(sessions: OurSessions, run: TheRun, choice: UndoChoice) -> Un
     """
     async with sessions.at_rest(run):
         if not choice.dry_run:
-            await asyncio.to_thread(run.check_undo, choice.to_step, choice.follow_up, choice.redo, choice.overwrite)
+            await asyncio.to_thread(
+                run.make_way_for_undo, choice.to_step, choice.follow_up, choice.redo, choice.overwrite
+            )
             await sessions.close_tools(run.id)  # they may hold what is about to be undone
         return await asyncio.to_thread(_undo, run, choice)
 

@@ -362,3 +362,18 @@ async def test_an_undo_does_not_end_a_program_of_another_run_that_is_at_work(wor
             await undo_from_outside(first.run_id)
             await session.wait()
     assert texts(workspace) == {"seen": "alive\n"}
+
+
+@posix_only
+@pytest.mark.slow
+async def test_a_forced_undo_lets_no_job_take_the_end_of_another_for_success(workspace):
+    write(workspace, {"mine": "only copy"})
+    feeding = call("bash", command="mkfifo pipe; sleep 600 > pipe", background=True)
+    packing = call("bash", command="cat pipe && rm mine && mkdir .git", background=True)
+    with scripted(feeding, packing) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("Go")
+            await until(sleepers)
+            report = await session.undo(force=True)
+    assert "mine" not in [change.name for change in report.changes]
+    assert not (workspace / ".git").exists()

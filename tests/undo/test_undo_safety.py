@@ -358,3 +358,18 @@ async def test_a_database_that_cannot_be_put_back_keeps_its_journal_even_when_fo
     assert "needs it" in undo(force=True).failed["d.db-journal"]
     with closing(sqlite3.connect(workspace / "d.db")) as database:
         assert database.execute("SELECT DISTINCT substr(text, 1, 3) FROM rows").fetchall() == [("old",)]
+
+
+@pytest.mark.parametrize("journal", ["d.db-wal", "d.db.wal"])
+@pytest.mark.parametrize("fate", ["edited", "moved away", "replaced by an older one"])
+async def test_a_journal_does_not_come_back_without_its_own_database(workspace, tmp_path, journal, fate):
+    write(workspace, {"d.db": "encrypted", journal: "old pages", "my-journal": "Dear diary"})
+    await run_doing(workspace, (workspace / journal).unlink, (workspace / "my-journal").unlink)
+    if fate == "moved away":
+        (workspace / "d.db").rename(tmp_path / "d.db")
+    else:
+        write(workspace, {"d.db": "encrypted, with more rows"})
+    if fate == "replaced by an older one":
+        os.utime(workspace / "d.db", (0, 0))
+    assert "old journal" in undo(force=True).failed[journal]
+    assert texts(workspace).keys() - {"d.db"} == {"my-journal"}
