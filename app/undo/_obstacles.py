@@ -9,13 +9,14 @@ from pathlib import Path
 
 from .._safe_disk import is_folder, refuse_links
 from ..snapshots import parents
-from ._databases import parted_from_its_database
-from ._live_work import folders_in_use
+from ._databases import database_of, parted_from_its_database
+from ._live_work import names_in_use
 from ._moves import Move, MoveLog, Place, Side, folded
 
 EDITED = "it was edited since"
 IN_THE_WAY = "something else is in its place"
 NOT_EMPTY = "it holds other files, or a program is working in it"
+OPEN = "a program is using it, so close that and ask again"
 HOLDS_KEPT = "it holds a file that cannot go back to its own place"
 
 
@@ -30,8 +31,12 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
     for index in remaining:
         if reason := _own_obstacle(log, moves[index], sources.get(index), side, overwrite):
             held.setdefault(index, reason)
-    has_folders = any(place.kind == "folder" and not moves[index].stays for index, place in sources.items())
-    in_use = folders_in_use(log.run_id, log.workspace) if has_folders else set()
+    in_use = names_in_use(log.run_id, log.workspace) if remaining else set()
+    for index in remaining:
+        names = {place.name for place in (sources.get(index), moves[index].place(side)) if place}
+        is_open = not in_use.isdisjoint({*names, *map(database_of, names)})
+        if is_open and not moves[index].is_folder and not moves[index].stays:
+            held[index] = OPEN
     while True:
         free = [index for index in remaining if index not in held and not moves[index].stays]
         leaving = _Departures(log.workspace, (sources[index].name for index in free if index in sources))

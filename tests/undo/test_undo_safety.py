@@ -343,7 +343,10 @@ async def test_a_database_is_not_restored_under_the_persons_newer_journal(worksp
     await run_doing(workspace, lambda: execute("INSERT INTO rows VALUES ('agent')"))
     with closing(sqlite3.connect(workspace / "d.db", isolation_level=None)) as own:
         own.execute("INSERT INTO rows VALUES ('mine')")
-        assert "newer journal" in undo().failed["d.db"]
+        as_after_a_crash = {path: path.read_bytes() for path in workspace.glob("d.db*")}
+    for path, data in as_after_a_crash.items():
+        path.write_bytes(data)
+    assert "newer journal" in undo(force=True).failed["d.db"]
     assert execute("SELECT n FROM rows") == [("agent",), ("mine",)]
 
 
@@ -373,3 +376,15 @@ async def test_a_journal_does_not_come_back_without_its_own_database(workspace, 
         os.utime(workspace / "d.db", (0, 0))
     assert "old journal" in undo(force=True).failed[journal]
     assert texts(workspace).keys() - {"d.db"} == {"my-journal"}
+
+
+async def test_a_database_that_a_program_has_open_is_left_alone(workspace):
+    with closing(sqlite3.connect(workspace / "d.db", isolation_level=None)) as app:
+        app.executescript("PRAGMA journal_mode = WAL; CREATE TABLE rows (n)")
+        await run_doing(workspace, lambda: app.execute("INSERT INTO rows VALUES (1)"), (workspace / "new").touch)
+        report = undo(force=True)
+        assert "a program is using it" in report.failed["d.db-wal"]
+        assert [change.name for change in report.changes] == ["new"]
+        app.execute("INSERT INTO rows VALUES (2)")
+    with closing(sqlite3.connect(workspace / "d.db")) as database:
+        assert database.execute("SELECT n FROM rows").fetchall() == [(1,), (2,)]
