@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from .._threads import LoopSafeLock, in_thread
 from ..exceptions import ToolError
@@ -55,7 +55,8 @@ class PersistentProcess(ABC):
         self._lock = LoopSafeLock()
         self._unreported_restart = False
         self._inputs: Mapping[str, str] | None = None
-        self._has_threads = False
+        self._has_threads = self._has_worked = False
+        self._refused_turn: object = None
         self._watched_by: dict[Process, dict[str, LiveWork]] = {}
         """By the id of each run that has used it."""
         self._sandbox = ExitStack()
@@ -89,7 +90,7 @@ class PersistentProcess(ABC):
         if state:
             self._workspace = workspace
             self._take_on(state, workspace)
-        elif self._process and self._is_due_to_restart(self._process):  # all that it had done was taken back
+        elif self._has_worked and (not self._process or self._is_due_to_restart(self._process)):  # it was all undone
             self._take_on({"folder": "."}, workspace)
 
     def _take_on(self, state: dict[str, Any], workspace: Path) -> None:
@@ -101,11 +102,11 @@ class PersistentProcess(ABC):
 
     async def run(self, job: str, workspace: Path, timeout: float) -> JobResult:
         async with self._lock:
+            self._check_the_turn()
             if workspace != self._workspace:
                 await self.close()
             elif self._process and self._is_due_to_restart(self._process):
-                await self._stop()
-                raise ToolError(_NOT_RUN)  # with an empty variable or in another folder, it could delete other files
+                await self._restart_after_an_undo()
             elif self._process and self._process.exit_code.done():
                 await self._stop()
                 self._unreported_restart = True
@@ -113,7 +114,7 @@ class PersistentProcess(ABC):
             if self._process is None:
                 self._workspace, self._output, self._inputs = workspace, Output(), None
                 self._process = self._start(backend_for(workspace, self._offline), workspace)
-                self._has_threads = False
+                self._has_threads, self._has_worked = False, True
                 self._keep_the_sandbox(workspace)
                 await self._return_to_folder(self._process)
             self._watch(self._process, self._is_busy)
@@ -150,6 +151,19 @@ class PersistentProcess(ABC):
                 work.note_threads(self._has_threads)
             return JobResult(self._output.take(), reported, not in_time, exit_code, after_restart)
 
+    async def _restart_after_an_undo(self) -> NoReturn:
+        await self._stop()
+        self._refuse(_NOT_RUN)  # with an empty variable or in another folder, it could delete other files
+
+    def _refuse(self, reason: str) -> NoReturn:
+        """Also the later calls of the same reply, which were written before the model knew."""
+        self._refused_turn = _current_turn()
+        raise ToolError(reason)
+
+    def _check_the_turn(self) -> None:
+        if self._refused_turn and self._refused_turn == _current_turn():
+            raise ToolError("Not run, since an earlier call of this reply was not.")
+
     def _keep_the_sandbox(self, workspace: Path) -> None:
         """A restart, or an undo, must not take the files in /tmp with it."""
         with self._sandbox:
@@ -180,9 +194,7 @@ class PersistentProcess(ABC):
             if process.exit_code.done():
                 self._folder = None
                 await self._stop()
-                raise ToolError(
-                    f"Not run: this tool was in {folder}, which is gone. Its next call is in the workspace."
-                )
+                self._refuse(f"Not run: this tool was in {folder}, which is gone. Its next call is in the workspace.")
 
     async def _prepare(self, process: Process, job: str) -> None:
         report = self._output.next_report()
@@ -211,6 +223,11 @@ class PersistentProcess(ABC):
         process, self._process = self._process, None
         if process:
             await self._end(process)
+
+
+def _current_turn() -> object:
+    work = current_scope().work
+    return work and (work, getattr(work.owner, "current_step", None))
 
 
 async def _wait(ends: list[Future[Any]], timeout: float, channel: Channel) -> bool:

@@ -20,8 +20,9 @@ from ._persistent import JobResult, PersistentProcess
 from ._process import Process
 from ._shells import Shell, native_shell
 
-_SET_BY_THE_SHELL = ("PWD", "OLDPWD", "SHLVL", "_")
+_SET_BY_THE_SHELL = ("PWD", "SHLVL", "_")
 _MARK = re.compile("\x1fswallowed (exit|pipe|error) (\\d+) (.*)\n")
+_VARIABLE = re.compile(r"\$\{?[#!]?(\w+)")
 _BROKEN_PIPE = re.compile("Broken pipe|EPIPE")
 _BROKEN_PIPE_CODES = ("141", "120")
 """Killed by SIGPIPE, and Python unable to flush. The reader had seen enough, as `head` does."""
@@ -66,10 +67,12 @@ class PersistentShell(PersistentProcess):
     def _entering(self, folder: Path) -> str:
         return self.shell.enter(str(folder))
 
-    def _guarded(self, script: str, lost: set[str]) -> str:
+    def _is_to_be_strict(self, command: str, lost: set[str]) -> bool:
         """With an empty variable, `rm -r ./$OLD` would delete other files than were meant."""
-        uses_one = not lost.isdisjoint(re.findall(r"\$\{?[#!]?(\w+)", script))
-        return self.shell.strictly(script) if uses_one or self._may_lack_any_variable else script
+        used = lost.intersection(_VARIABLE.findall(command))
+        if unset := sorted(used.difference(re.findall(r"\w+", _VARIABLE.sub("", command)))):  # or it may set them
+            self._refuse(f"Not run: it would run in a new shell, which lacks {', '.join(unset)}. Set that again.")
+        return bool(used) or self._may_lack_any_variable
 
     def _message(self, job: str) -> bytes:
         return self.shell.message(job, self._output.marker)
@@ -82,7 +85,9 @@ class PersistentShell(PersistentProcess):
         script = job if hidden is None else self._watched(job)
         if not self._process or self._process.exit_code.done():
             self._lost, self._unexported = self._lost | self._unexported, set()
-        finished = await super().run(self._guarded(script, self._lost), workspace, timeout)
+        if self._is_to_be_strict(job, self._lost):
+            script = self.shell.strictly(script)
+        finished = await super().run(script, workspace, timeout)
         self._may_lack_any_variable = False
         if hidden is not None:
             finished.output, failures = take_marks(job, finished.output)
@@ -105,7 +110,11 @@ class PersistentShell(PersistentProcess):
             await self.close()
             self._workspace = workspace
         backend = backend_for(workspace)
-        command = self._guarded(command, self._lost | self._unexported)
+        self._check_the_turn()
+        if self._process and self._is_due_to_restart(self._process):
+            await self._restart_after_an_undo()
+        if self._is_to_be_strict(command, self._lost | self._unexported):
+            command = self.shell.strictly(command)
         if self._folder and self._folder != workspace:
             command = f"{self._entering(self._folder)}; {command}"
         job = Process(backend, self.shell.once(command), workspace, self._variables(backend), partial(_append, log))

@@ -126,7 +126,7 @@ class BourneShell:
         return f"export {name}={shlex.quote(value)}"
 
     def enter(self, folder: str) -> str:
-        return f"builtin cd -- {shlex.quote(folder)} || exit"
+        return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || exit; OLDPWD=$_before"
 
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"

@@ -17,7 +17,7 @@ from surehand.sandbox import is_isolated
 from surehand.session import Session, StoredRun
 from surehand.snapshots import Snapshots, _snapshots, expire_snapshots
 from surehand.snapshots._store import Store, with_store
-from surehand.testing import ScriptedModel, call
+from surehand.testing import ScriptedModel, call, calls
 from surehand.tool import ToolCollection, tool
 from surehand.undo import _live_work as live_work
 
@@ -146,7 +146,12 @@ async def test_a_run_at_work_is_not_interrupted_and_its_shell_restarts(workspace
 async def test_code_goes_on_in_its_folder_and_with_no_empty_variable(workspace):
     write(workspace, {"film": "mine", "frames/film": "scratch"})
     first = [python("import os; os.chdir('frames')"), bash("OUT=frames"), "Done.", bash("touch x"), "Done."]
-    later = [python("import os; os.remove('film')"), bash("ls"), bash("rm ./$OUT/film"), bash("echo $NEVER_SET > y")]
+    later = [
+        python("import os; os.remove('film')"),
+        bash("ls"),
+        bash('rm ./$(echo "$OUT")/film'),
+        bash("echo $NEVER_SET > y"),
+    ]
     with scripted(*first, *later) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
@@ -158,9 +163,11 @@ async def test_code_goes_on_in_its_folder_and_with_no_empty_variable(workspace):
 
 @posix_only
 @pytest.mark.slow
-async def test_a_change_of_folder_that_was_undone_from_outside_is_forgotten(workspace):
+@pytest.mark.parametrize("then", ["true", "exit"])
+async def test_a_change_of_folder_that_was_undone_from_outside_is_forgotten(workspace, then):
     write(workspace, {"archive/out": "mine"})
-    with scripted("Hello.", bash("cd archive; touch seen"), "Done.", *[bash("echo new > out")] * 2) as model:
+    second = [bash("cd archive; touch seen"), bash(then), "Done."]
+    with scripted("Hello.", *second, *[bash("echo new > out")] * 2) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await session.send("Second")
@@ -377,3 +384,17 @@ async def test_a_forced_undo_lets_no_job_take_the_end_of_another_for_success(wor
             report = await session.undo(force=True)
     assert "mine" not in [change.name for change in report.changes]
     assert not (workspace / ".git").exists()
+
+
+@posix_only
+@pytest.mark.slow
+async def test_no_call_of_a_reply_runs_in_a_shell_that_was_reset_behind_its_back(workspace):
+    write(workspace, {"film": "mine"})
+    other = await run_doing(workspace, (workspace / "frames").mkdir)
+    tidying = calls(bash("ls"), bash("pwd"), bash("rm film"), call("bash", command="rm film", background=True))
+    with scripted(bash("cd frames"), "Done.", tidying) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await undo_from_outside(other.run_id)
+            await session.send("Second")
+    assert texts(workspace) == {"film": "mine"}
