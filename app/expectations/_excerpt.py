@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise
+from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 
 from .._encoding import NotTextError, decode
@@ -12,10 +13,11 @@ from .._threads import in_thread
 from ..datasets import Column, columns_of
 from ..documents import is_document, read_document
 from ..exceptions import ToolError
+from ._pool import Span
 from ._survey import Survey
 
 MAX_FILES, MAX_FILE_BYTES, MAX_LINES = 300, 20_000_000, 200_000
-_LINE_CHARACTERS, _HEAD_LINES, _MAX_COLUMNS, _MAX_VALUES = 400, 3, 20, 12
+_LINE_CHARACTERS, _HEAD_LINES, _MAX_COLUMNS, _MAX_VALUES, _MAX_DAYS = 400, 3, 20, 12, 32
 _DIGIT, _WORD = re.compile(r"\d"), re.compile(r"\w+|[^\w\s]")
 
 Texts = dict[str, list[str]]
@@ -31,19 +33,28 @@ def figures_of(surveys: Iterable[Survey], room: int) -> list[str]:
             repeated = pool.repeated()
             for name, table in pool.tables.items():
                 repeats = round(repeated.get(name, 0) * len(table.rows))
-                rows = f"{counted(len(table.rows) + table.unread, 'row')}, of which {repeats:,} repeat another"
-                about = (text for each in columns_of(table.header, table.rows)[:_MAX_COLUMNS] for text in _about(each))
+                rows = (
+                    f"{counted(len(table.rows) + table.unread, 'row')}, of which {repeats:,} repeat another, IDs aside"
+                )
+                columns = columns_of(table.header, table.rows)[:_MAX_COLUMNS]
+                about = (text for column in columns for text in _about(column, survey.periods.values()))
                 lines.append("; ".join([f"{survey.real_names[name]}: {rows}", *about]))
     kept = _first_that_fit(lines, room)
     return lines if kept == len(lines) else [*lines[:kept], f"[{len(lines) - kept:,} more such lines are left out]"]
 
 
-def _about(column: Column) -> Iterator[str]:
-    if column.kind == "date" and (days := sorted(set(filter(None, column.days)))):
-        gap = max(((after - before).days - 1 for before, after in pairwise(days)), default=0)
-        yield f"{column.name} {days[0]} to {days[-1]}, on {counted(len(days), 'day')}, longest gap {gap}"
+def _about(column: Column, periods: Iterable[Span]) -> Iterator[str]:
+    if column.kind == "date" and (days := Counter(filter(None, column.days))):
+        first, last = min(days), max(days)
+        start, end = next(((start, end) for start, end in periods if start <= first and last <= end), (first, last))
+        yield f"{column.name} {first} to {last}"
+        if (end - start).days < _MAX_DAYS:
+            each_day = (start + timedelta(number) for number in range((end - start).days + 1))
+            yield f"rows by day ({', '.join(f'{day:%a} {day.day}: {days[day]}' for day in each_day)})"
     elif column.kind == "amount" and (numbers := [number for number in column.numbers if number is not None]):
-        yield f"{column.name} {min(numbers):.10g} to {max(numbers):.10g}, sum {sum(numbers):.10g}"
+        others = len(column.cells) - len(numbers)
+        without = f" without {counted(others, 'cell')} with no number" if others else ""
+        yield f"{column.name} {min(numbers):.10g} to {max(numbers):.10g}, sum {sum(numbers):.10g}{without}"
     elif column.kind == "category":
         counts = [f"{value} {count}" for value, count in reversed(Counter(column.filled).most_common())]
         yield f"{column.name} ({some_of(counts, _MAX_VALUES)})"
@@ -82,17 +93,25 @@ def excerpt(texts: Texts, room: int, known: Texts | None = None) -> list[str]:
     )
     chosen: dict[str, list[int]] = {}
     for _, at, name in ranked:
-        room -= len(texts[name][at]) + 8 + (0 if name in chosen else len(name) + 50)
+        room -= len(texts[name][at]) + 8 + (0 if name in chosen else len(name) + 60)
         if room < 0:
             break
         chosen.setdefault(name, []).append(at)
     shown = []
     for name in filter(chosen.__contains__, texts):
         own, total = sorted(chosen[name]), len(texts[name])
-        part = f" ({len(own):,} of its {total:,} lines)" if len(own) < total else ""
+        part = f" (a sample: {len(own):,} of its {total:,} lines)" if len(own) < total else ""
         shown += [f"== {name}{part}", *(texts[name][at] for at in own)]
     if unshown := sum(bool(lines) and name not in chosen for name, lines in texts.items()):
         shown.append(f"[{counted(unshown, 'more file')} left out]")
+    return shown
+
+
+def beginnings(texts: Texts, room: int) -> list[str]:
+    """Of the first two files, to show what such data is like."""
+    shown = []
+    for name, lines in islice(texts.items(), 2):
+        shown += [f"== {name} begins", *lines[: _first_that_fit(lines, room // 2)]]
     return shown
 
 

@@ -7,10 +7,12 @@ import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from .._disk import walk_files
+from .._text import cut
 from .._threads import LoopSafeLock, in_thread
 from ..agent import ToolCallAgent
 from ..hook import Hook, NextTool
@@ -21,6 +23,9 @@ from ..schema import ToolCall
 from ..tool import ToolResult
 from ._state import FlowState, Observed, Write
 from ._workspace_copy import WorkspaceCopy
+
+_WORKSPACE_TOOLS = ("python_execute", "bash", "file_saver", "str_replace_editor", "file_search", "terminate")
+_MAX_LINES_HEARD = 20_000
 
 
 @dataclass(eq=False)
@@ -52,6 +57,7 @@ class StepObserver(Hook):
         """The step is a workflow's, and not a planner's."""
         self.is_strict = not state.workflow or state.workflow.format > 1
         """A failure inside its check, or inside a saved command, fails it."""
+        self._heard = state.heard if state.workflow and state.workflow.second_look else None
         self._tests_the_check = state.skip is None
         self.control: WorkspaceCopy | None = None
         """The workspace as it would be without this step's work."""
@@ -79,6 +85,13 @@ class StepObserver(Hook):
         self.control.update(leave_out=lambda path: any(map(path.is_relative_to, stale)))
 
     async def around_tool(self, agent: ToolCallAgent, call: ToolCall, proceed: NextTool) -> ToolResult:
+        result = await self._watched(call, proceed)
+        if self._heard is not None and call.function.name not in _WORKSPACE_TOOLS:
+            lines = (cut(line.strip(), 400) for line in str(result).splitlines() if line.strip()[:1] not in ("", "|"))
+            self._heard |= dict.fromkeys(islice(lines, max(_MAX_LINES_HEARD - len(self._heard), 0)))
+        return result
+
+    async def _watched(self, call: ToolCall, proceed: NextTool) -> ToolResult:
         if call.function.name == "terminate" or call.parent_id:  # code is watched as a whole
             return await proceed(call)
         await self.look()

@@ -16,7 +16,7 @@ from ..agent import ToolCallAgent
 from ..code_api import ask_for_verdict
 from ..events import Notice
 from ..exceptions import ConfigError, LLMError, ToolError
-from ..expectations import Survey, Texts, excerpt, figures_of, files_to_read, surveys_of, texts_of
+from ..expectations import Survey, Texts, beginnings, excerpt, figures_of, files_to_read, surveys_of, texts_of
 from ..judge import Item, Judgement, Throttle, UnusableReply
 from ..llm import BYTES_PER_TOKEN, LLM, active_endpoint, byte_length, is_set_up
 from ..run import ReviewReason, current_scope, current_workspace, emit, warn
@@ -29,16 +29,16 @@ MAX_CHARACTERS, _MAX_DOUBTS = 60_000, 8
 _PROMPT = """\
 A saved program has just done a recurring job on new data, with nobody watching. You are the last to see its result \
 before people rely on it. Go through the data as a careful clerk would, and name whatever a person should confirm first:
-- data that is incomplete, repeated, outdated or of another period
+- data that is incomplete, cut off, repeated, outdated or of another period
 - entries that are not real or do not count, such as tests, drafts, transfers and cancellations, but were counted
 - a figure in another unit, currency or sign, or one that is plainly a slip
 - a note in the data that the program could not heed
 - a result or a sentence that does not follow from the data
 
 Change is ordinary: growth, a fall, another winner, new names, more or fewer rows. So is what the accepted data had \
-too. A false alarm teaches people to ignore you, so name only what could make this result wrong, and nothing that has \
-been noticed already. For each, give the number of the line that shows it, and one sentence in the job's language. If \
-all is in order, answer with an empty list."""
+too. A false alarm teaches people to ignore you, so name only what could make this result wrong, and nothing whose \
+cause has been named already. For each, give the number of the line that shows it, and one sentence in the job's \
+language. If all is in order, answer with an empty list."""
 
 
 @dataclass
@@ -101,12 +101,14 @@ async def _to_be_read(state: FlowState, answer: str, room: int) -> tuple[str, li
         for case in WorkflowStore.of(workflow, Path(state.progress.workflow_path or "")).cases()[-1:]:
             earlier = await _read(workflow, keys, case.facts.values, [case.folder / "inputs", case.folder / "outputs"])
             background += ["THE LAST DATA THAT WAS ACCEPTED", _inputs(workflow, case.facts.values)]
-            background += [*figures_of(earlier.surveys, room // 12), *excerpt(earlier.texts, room // 25)]
+            background += [*figures_of(earlier.surveys, room // 10), *beginnings(earlier.texts, room // 25)]
     if warnings := current_scope().warnings:
         background += ["NOTICED ALREADY", cut("\n".join(warnings), room // 20)]
 
-    lines = ["THIS RUN'S DATA, IN FIGURES", *figures_of(now.surveys, room // 8)]
+    lines = ["THIS RUN'S DATA, IN FIGURES", *figures_of(now.surveys, room // 6)]
     result = ["THE RESULT", *excerpt({"the answer": answer.splitlines(), **outputs}, room // 10)]
+    if pages := {"what the tools said, but for tables and repeats": list(state.heard)} if state.heard else {}:
+        lines += ["FROM OUTSIDE", *excerpt(pages, room // 10)]
     left = room - sum(map(len, [*background, *lines, *result]))
     lines += ["THIS RUN'S DATA", *await in_thread(lambda: excerpt(now.texts, left, earlier.texts))]
     return "\n".join(background), [*lines, *result]

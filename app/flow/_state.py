@@ -88,6 +88,8 @@ class FlowState:
     verified: set[int] = field(default_factory=set)
     observers: dict[int, "StepObserver"] = field(default_factory=dict)
     write_windows: list["WriteWindow"] = field(default_factory=list)
+    heard: dict[str, None] = field(default_factory=dict)
+    """For a second look: the lines that tools brought from outside, each once. A page's notice is saved in no file."""
 
     def start_from(self, progress: Progress, plan: Plan | None) -> None:
         """In a resumed run, what the journal holds takes their place."""

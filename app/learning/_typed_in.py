@@ -90,7 +90,8 @@ def copied_from_the_run(literals: Literals, seen: list[float], data: Data, given
             words and (words <= data.header_words or (all(map(given.has, words)) and _has_no_repeats(source)))
         ):
             yield (
-                f"it has a list with one entry for each of this run's {length} {counts[length]}: {cut(source, 60)}",
+                f"it has a list with one entry for each of this run's {length} {counts[length]}: {cut(source, 60)}. "
+                "If that is by chance, and it is the same in every run, its words are constants",
                 source[1:12],
             )
     for text in literals.texts:

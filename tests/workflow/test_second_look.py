@@ -13,6 +13,7 @@ from surehand.flow import PlanningFlow
 from surehand.sandbox import is_isolated
 from surehand.session import Session
 from surehand.testing import ScriptedModel, fail
+from surehand.tool import tool
 
 JOB = """\
 format = 2
@@ -133,3 +134,19 @@ def test_an_excerpt_fits_its_room_and_names_what_it_leaves_out(seed):
     assert sum(map(len, lines)) <= room + 30
     is_whole = sum(line.startswith("SO-") for line in lines) == sum(map(len, texts.values()))
     assert is_whole != any(line.endswith((" lines)", "left out]")) for line in lines)
+
+
+async def test_a_notice_that_code_did_not_save_is_shown(workspace, tmp_path):
+    @tool
+    def portal() -> str:
+        """The orders."""
+        return "Only the first 45 orders are listed.\n| SO-1 | 5 |"
+
+    fetching = (
+        """{ tool = "python_execute", arguments = { code = "open('out.txt', 'w').write(tools.portal()[-9:])" } }"""
+    )
+    (tmp_path / "job.toml").write_text(re.sub(r"\{ tool = .*\}", lambda _: fetching, JOB))
+    (workspace / "sales").mkdir()
+    with ScriptedModel(IN_ORDER) as model:
+        await Session(PlanningFlow(Manus(llm=model.llm(), tools=[portal]))).run_workflow(tmp_path / "job.toml")
+    assert "Only the first 45" in shown(model.requests[0])
