@@ -38,6 +38,10 @@ _RESET = (
     "Files are as they were left, but Python variables, the shell and the browser were reset. "
     "Python has only its folder, and the shell its folder and exported variables."
 )
+_PARTLY_UNDONE = (
+    "The user undid work that you no longer see, but these files could not go back to how they were: {}. "
+    "Some may be the only copy of something, so look before you change or overwrite any."
+)
 
 
 class Journaling(TurnHook):
@@ -49,6 +53,7 @@ class Journaling(TurnHook):
         self._known: dict[str, PastCall] = {}
         self._calls_of_code: dict[str, dict[str, PastCodeCall]] = {}
         self.was_reset = self._owes_a_note = False
+        self._left_by_undo = ""
         self._earlier_task: Message | None = None
         self.innermost = _BeforeEachRequest(self._follow)
 
@@ -60,6 +65,7 @@ class Journaling(TurnHook):
         if track := self._track.recall(agent.messages):
             self._restore(agent, track, is_live=run.journal.live_agents.get(self._track.name) is agent)
         run.journal.live_agents[self._track.name] = agent
+        self._left_by_undo = run.journal.past.left_by_undo if run.journal.past else ""
         if past and past.is_over and past.outcome:
             return _with_its_output(past.outcome, agent)
         if past:
@@ -82,9 +88,12 @@ class Journaling(TurnHook):
             return (
                 turn.reply if turn.calls else turn.reply.model_copy()
             )  # words count as an answer only if they are new
-        if self._owes_a_note:
-            passing, self._owes_a_note = request.messages[len(agent.messages) :], False
-            add_note(agent.memory, f"{_RESUMED if self._past else _FOLLOWED_UP} {_RESET}")
+        if self._owes_a_note or self._left_by_undo:
+            passing = request.messages[len(agent.messages) :]
+            notes = [f"{_RESUMED if self._past else _FOLLOWED_UP} {_RESET}"] if self._owes_a_note else []
+            notes += [_PARTLY_UNDONE.format(self._left_by_undo)] if self._left_by_undo else []
+            add_note(agent.memory, " ".join(notes))
+            self._owes_a_note, self._left_by_undo = False, ""
             request = replace(request, messages=[*agent.messages, *passing])
         reply = await proceed(request)
         self._follow(agent, reply)

@@ -158,6 +158,8 @@ class Past:
         self.files: list[str] = []
         self.given: set[str] = set()
         """Files that the person added after the run began."""
+        self.left_by_undo = ""
+        """The files that an undo did not put back, if no call has been made since."""
         self.calls_made = 0
         self._call_times: list[list[float]] = []
         self._open_calls: dict[tuple[str, str], list[float]] = {}
@@ -275,6 +277,8 @@ class Past:
     def _take(self, record: Record) -> None:
         track = self.tracks.setdefault(record.get("track") or "", Track())
         self._take_what_the_person_said(record, track)
+        if record["type"] in ("undo", "call"):
+            self.left_by_undo = record.get("left", "")
         match record["type"]:
             case "work":
                 known = [record[name] for name in ("track", "key", "request", "agent", "step", "outermost")]

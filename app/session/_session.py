@@ -93,6 +93,8 @@ class Session(Generic[OutputT]):
         await self.wait()
         await self._read_pending()
         await self._held.enter_async_context(held_open(self.agent, self._options.original))
+        if workspace := self._options.workspace:  # an earlier session may have left files in its /tmp
+            self._held.enter_context(keep_sandboxes(workspace))
         self._options.is_closed, self._options.live_agents = False, {}
         return self
 

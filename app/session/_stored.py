@@ -32,7 +32,7 @@ from ._labels import Labels
 
 
 class CarryOut(Protocol):
-    def __call__(self, overwrite: bool) -> UndoReport: ...
+    def __call__(self, changes_the_kept: bool) -> UndoReport: ...
 
 
 @dataclass(frozen=True)
@@ -119,11 +119,11 @@ class StoredRun:
                     return plan_redo(journal, overwrite, workspace)
                 return plan_undo(journal, to_step, follow_up, workspace)
 
-            def carry_out(overwrite: bool) -> UndoReport:
+            def carry_out(changes_the_kept: bool) -> UndoReport:
                 if not overwrite:
                     refuse_to_end_programs(self.id, undo.log.workspace)
                 end_live_work(self.id, undo.log.workspace)
-                return (plan() if had_live_work else undo).carry_out(journal, overwrite)
+                return (plan() if had_live_work else undo).carry_out(journal, changes_the_kept)
 
             had_live_work = has_live_work(self.id)
             undo = plan()

@@ -10,6 +10,7 @@ from itertools import pairwise
 from ..exceptions import ConfigError
 from ..journal import CLOCK_LAG, TIME_ROUNDING, Past, PastSnapshot, Record, is_held, path_of
 from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Snapshots, differences, is_below, parents
+from ._databases import databases_among
 from ._moves import MoveLog, undo_in_effect
 from ._obstacles import EDITED
 from ._overlap import runs_beside
@@ -117,6 +118,9 @@ def _changed_without_a_trace(old: Entry | None, new: Entry | None) -> bool:
 def _add_to_start(authors: Authors, names: set[str], found: Listing) -> None:
     """Makes the person's versions the ones to return to, where they fit beside what the run is to give back."""
     start = authors.start
+    for database, files in databases_among(names, start, found).items():
+        is_theirs = database in names or database not in authors.by_the_run
+        names = names | files if is_theirs else names - files
     needed_folders = {parent for name in authors.by_the_run if name in start for parent in parents(name)}
     for name in sorted(names):
         kind = _kind(found, name)

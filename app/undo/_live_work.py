@@ -37,6 +37,8 @@ class _Note(NamedTuple):
     is_job: bool = False
     """Otherwise the process is a Python or a shell, which waits for calls."""
     has_threads: bool = False
+    booted: float = 0
+    """The machine's start. On Linux, setting the clock shifts that and `started` alike."""
 
 
 class LiveWork:
@@ -52,6 +54,7 @@ class LiveWork:
         note = _Note(
             run_id, str(workspace), pid or os.getpid(), _start_time(pid or os.getpid()) or 0, pid is None, is_job
         )
+        note = note._replace(booted=_boot_time())
         with suppress(OSError):
             (path := home_folder() / "live" / secrets.token_hex(8)).parent.mkdir(mode=0o700, exist_ok=True)
             path.write_text(json.dumps(note))
@@ -227,8 +230,16 @@ def _notes() -> Iterator[tuple[Path, _Note]]:
 
 
 def _is_alive(note: _Note) -> bool:
-    started = _start_time(note.pid)
-    return started is not None and abs(started - note.started) < 2  # it is worked out from a clock that can be adjusted
+    if (started := _start_time(note.pid)) is None:
+        return False
+    shift = started - note.started
+    return abs(shift) < 2 or abs(shift - (_boot_time() - note.booted)) < 0.02
+
+
+def _boot_time() -> float:
+    import psutil
+
+    return psutil.boot_time()
 
 
 def _start_time(pid: int) -> float | None:

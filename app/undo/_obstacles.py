@@ -37,6 +37,8 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
         is_open = not in_use.isdisjoint({*names, *map(database_of, names)})
         if is_open and not moves[index].is_folder and not moves[index].stays:
             held[index] = OPEN
+    forced = (at for at in sources if overwrite and _own_obstacle(log, moves[at], sources[at], side, False))
+    edited = {place.name for at in forced if (place := moves[at].place(side))}
     while True:
         free = [index for index in remaining if index not in held and not moves[index].stays]
         leaving = _Departures(log.workspace, (sources[index].name for index in free if index in sources))
@@ -46,7 +48,8 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
         going = {sources[index].name for index in free if index in sources}
         stuck = {place.name for at in held for place in (moves[at].before, moves[at].after) if place}
         stuck |= log.problems.keys() if side == "after" else set()
-        found, arriving = {}, {place.name for index in free if (place := moves[index].place(side))}
+        stuck |= edited
+        found, arriving = {}, {place.name for index in free if (place := moves[index].place(side))} - edited
         for index in free:
             source, target = sources.get(index), moves[index].place(side)
             if source and not target and source.name in unfilled:

@@ -23,7 +23,7 @@ from ..snapshots import (
     with_store,
 )
 from ._authors import Authors
-from ._databases import STALE, database_of
+from ._databases import databases_among, moved_apart
 from ._moves import Move, Place
 from ._obstacles import EDITED
 
@@ -59,13 +59,14 @@ class UndoPlan:
         """The names that cannot be put back, with why."""
 
         changed = names - {name for name in names if self._needs_only_attributes(name)}
+        changed = changed.union(*databases_among(changed, target, now).values())
         wanted = sorted(name for name in changed if name in target)
         leaving = sorted(name for name in changed if name in now)
         unavailable = with_store(lambda store: self._unavailable(store, wanted))
         sources = self._find_moved(wanted, leaving, unavailable)
+        for name in moved_apart(sources, target, now):
+            sources.pop(name, None)
         self.lost = {name: why for name, why in unavailable.items() if name not in sources}
-        self.lost |= {name: STALE for name in wanted if self._has_lost_its_database(name, changed)}
-        sources = {name: source for name, source in sources.items() if name not in self.lost}
         self._plan_arrivals(wanted, sources)
         self._plan_departures(leaving, sources)
         self._plan_attributes(names - changed)
@@ -79,12 +80,6 @@ class UndoPlan:
             return False
         # An equal file may be a hard link to another, whose mode and time must not change with it.
         return now.kind == "folder" or agree(now.inode, target.inode)
-
-    def _has_lost_its_database(self, journal: str, to_be_restored: set[str]) -> bool:
-        name = database_of(journal) or ""
-        then, now = self._target.get(name), self._now.get(name)
-        is_a_pair = bool(then and then.is_file and self._target[journal].is_file)
-        return is_a_pair and name not in to_be_restored and not (then and now and has_same_content(then, now))
 
     def _unavailable(self, store: Store, wanted: list[str]) -> dict[str, str]:
         """Reads and verifies every content that may be needed."""

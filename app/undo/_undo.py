@@ -120,6 +120,8 @@ class NewUndo(Undo):
         self.record["before"] = self._snapshots.keep(self._now)
         self.log.moves = []
         self.log.problems = left.failed | {change.name: why for change, why in left.kept.items()}
+        if self.log.problems:
+            self.record["left"] = some_of([f"{name} ({why})" for name, why in self.log.problems.items()], 20)
         try:
             for index, move in enumerate(planned):
                 if index not in held:

@@ -398,3 +398,15 @@ async def test_no_call_of_a_reply_runs_in_a_shell_that_was_reset_behind_its_back
             await undo_from_outside(other.run_id)
             await session.send("Second")
     assert texts(workspace) == {"film": "mine"}
+
+
+async def test_the_model_is_told_what_an_undo_could_not_put_back(workspace, monkeypatch):
+    monkeypatch.setattr(_snapshots, "MAX_FILE_BYTES", 5)
+    write(workspace, {"film": "a long film"})
+    with scripted(call("file_saver", file_path="film", content="another film")) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("Go")
+            assert "film" in (await session.undo()).failed
+            asked = len(model.requests)
+            await session.resume()
+    assert "could not go back to how they were: film (it was left out" in str(model.requests[asked].messages)

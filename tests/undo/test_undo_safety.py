@@ -1,12 +1,14 @@
 """What undo does with moves, with what no snapshot saw, with other runs and with a damaged store."""
 
 import asyncio
+import itertools
 import os
+import random
 import shutil
 import sqlite3
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -326,11 +328,13 @@ async def test_an_old_journal_is_not_put_beside_a_database_that_has_changed(work
     with closing(sqlite3.connect(workspace / "d.db")) as database:
         database.execute("CREATE TABLE rows (n)")
     await run_doing(workspace, lambda: write(workspace, {"d.db-wal": "old"}))
+    pair = state_of(workspace)
     assert is_whole(undo())
-    later = time.time() + 5
-    os.utime(workspace / "d.db", (later, later))
-    assert "old journal" in redo().failed["d.db-wal"]
+    write(workspace, {"d.db": "with the person's rows"})
+    assert not is_whole(redo())
     assert not (workspace / "d.db-wal").exists()
+    assert is_whole(redo(force=True))
+    assert state_of(workspace) == pair
 
 
 async def test_a_database_is_not_restored_under_the_persons_newer_journal(workspace):
@@ -346,7 +350,7 @@ async def test_a_database_is_not_restored_under_the_persons_newer_journal(worksp
         as_after_a_crash = {path: path.read_bytes() for path in workspace.glob("d.db*")}
     for path, data in as_after_a_crash.items():
         path.write_bytes(data)
-    assert "newer journal" in undo(force=True).failed["d.db"]
+    assert "d.db" in [change.name for change in undo().kept]
     assert execute("SELECT n FROM rows") == [("agent",), ("mine",)]
 
 
@@ -374,8 +378,10 @@ async def test_a_journal_does_not_come_back_without_its_own_database(workspace, 
         write(workspace, {"d.db": "encrypted, with more rows"})
     if fate == "replaced by an older one":
         os.utime(workspace / "d.db", (0, 0))
-    assert "old journal" in undo(force=True).failed[journal]
+    assert not is_whole(undo())
     assert texts(workspace).keys() - {"d.db"} == {"my-journal"}
+    assert is_whole(undo(force=True))
+    assert texts(workspace) == {"d.db": "encrypted", journal: "old pages", "my-journal": "Dear diary"}
 
 
 async def test_a_database_that_a_program_has_open_is_left_alone(workspace):
@@ -388,3 +394,46 @@ async def test_a_database_that_a_program_has_open_is_left_alone(workspace):
         app.execute("INSERT INTO rows VALUES (2)")
     with closing(sqlite3.connect(workspace / "d.db")) as database:
         assert database.execute("SELECT n FROM rows").fetchall() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("UNDO_SEEDS", "60")) // 2))
+async def test_a_journal_only_ever_stands_beside_the_database_it_was_written_for(seed, workspace, monkeypatch):
+    """Here a journal's text names the version of its database."""
+    draw, numbers = random.Random(seed), itertools.count(1)
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", draw.choice([10**6, 30]))
+
+    def version():
+        number = next(numbers)
+        return f"version {number}".ljust(draw.choice([12, 40]) + number % 7)
+
+    def use():
+        name, other = draw.sample(["a.db", "b.db", "c.db"], 2)
+        database, journal = workspace / name, workspace / f"{name}-wal"
+        act = draw.choice(["write", "write", "checkpoint", "rename", "delete"]) if database.exists() else "checkpoint"
+        if act == "write":
+            journal.write_text(f"{database.read_text().strip()}:{next(numbers)}")
+        elif act == "rename" and not (workspace / other).exists():
+            for end in ("", "-wal") if journal.exists() else ("",):
+                (workspace / f"{name}{end}").rename(workspace / f"{other}{end}")
+        else:
+            database.unlink() if act == "delete" else database.write_text(version())
+            journal.unlink(missing_ok=True)
+        time.sleep(0.005)  # so that no two versions have one time
+
+    def use_often(most):
+        for _ in range(draw.randrange(most + 1)):
+            use()
+
+    use_often(6)
+    async with Run(workspace=workspace, journal=True, on_event=lambda event: None):
+        for request in range(draw.randrange(1, 4)):
+            await agent_doing(lambda: use_often(4)).run(f"Request {request}.")
+            use_often(2)
+    for _ in range(5):
+        with suppress(ConfigError):
+            force = draw.random() < 0.4
+            redo(force=force) if draw.random() < 0.5 else undo(force=force, follow_up=draw.random() < 0.3)
+        files = texts(workspace)
+        for name in (name for name in files if name.endswith("-wal")):
+            assert files[name].partition(":")[0] == files.get(name.removesuffix("-wal"), "").strip()
+        use_often(1)
