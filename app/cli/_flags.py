@@ -87,6 +87,7 @@ def _undo(parser: ArgumentParser) -> None:
     one_of("--to-step", type=_whole_number, metavar="N", help="keep the plan's first N steps, and undo the rest")
     one_of("--follow-up", action="store_true", help="undo only the latest follow-up")
     one_of("--redo", action="store_true", help="take back the last undo")
+    one_of("--recover", type=_nonempty, metavar="DIR", help="copy out the workspace as each undo and redo found it")
     add("--yes", action="store_true", help="do not ask; files that were edited since are kept")
     add("--force", action="store_true", help="also set aside files that were edited since, and end running programs")
     add("--workspace", type=_nonempty, metavar="DIR", help="where the run's workspace is now, if it has moved")

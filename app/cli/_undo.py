@@ -13,6 +13,8 @@ _LISTED = 200
 
 def undo_run(flags: Namespace) -> int:
     run, workspace = StoredRun.find(flags.run), expanded(flags.workspace).resolve() if flags.workspace else None
+    if flags.recover:
+        return _recover(run, flags.recover)
     with run.undoing(flags.to_step, flags.follow_up, flags.redo, flags.force, workspace) as (undo, carry_out):
         preview = undo.preview()
         if undo.is_repeat and not (preview.changes or preview.kept or preview.failed):
@@ -41,7 +43,15 @@ def undo_run(flags: Namespace) -> int:
     if report.changes and not flags.redo:
         ending += f" --redo takes this back, and `surehand --resume {run.id}` goes on from here."
     tell(ending)
+    if report.changes and (flags.force or not is_whole):
+        tell(f"For a copy of the workspace as it was just before: surehand undo {run.id} --recover DIR")
     return 0 if is_whole else 1
+
+
+def _recover(run: StoredRun, folder: str) -> int:
+    for copy, lacking in run.recover(expanded(folder).resolve()).items():
+        print(safe(f"{copy} (without {some_of(lacking, _LISTED)})" if lacking else str(copy)))
+    return 0
 
 
 def change_lines(report: UndoReport, force: bool) -> list[str]:

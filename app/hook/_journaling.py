@@ -35,7 +35,8 @@ _RUNS_AGAIN = (
 _NOT_RUN = ToolFailure(error="Not run: the run stopped first.")
 _RESUMED, _FOLLOWED_UP = "the run was stopped, and has now been resumed.", "this request comes after a pause."
 _RESET = (
-    "Files are as they were left, but Python variables, the shell and the browser were reset. "
+    "Files are as they were left, unless the user has changed them or undone work since: look before you delete any. "
+    "Python variables, the shell and the browser were reset. "
     "Python has only its folder, and the shell its folder and exported variables."
 )
 _PARTLY_UNDONE = (

@@ -277,7 +277,7 @@ class Past:
     def _take(self, record: Record) -> None:
         track = self.tracks.setdefault(record.get("track") or "", Track())
         self._take_what_the_person_said(record, track)
-        if record["type"] in ("undo", "call"):
+        if record["type"] == "call" or record.get("when") == "redo" or "left" in record:
             self.left_by_undo = record.get("left", "")
         match record["type"]:
             case "work":

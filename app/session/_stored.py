@@ -23,6 +23,7 @@ from ..undo import (
     has_unlogged_undo,
     plan_redo,
     plan_undo,
+    recover,
     refuse_to_end_programs,
     undo_folder,
     unfinished_log,
@@ -128,6 +129,11 @@ class StoredRun:
             had_live_work = has_live_work(self.id)
             undo = plan()
             yield undo, carry_out
+
+    def recover(self, folder: Path) -> dict[Path, list[str]]:
+        """Copies out the workspace as each undo and redo found it. Returns each copy, with what it lacks."""
+        self.read()  # an empty or damaged journal is refused
+        return recover(read_records(self.path)[0], folder)
 
     @property
     def undo_was_cut_short(self) -> bool:

@@ -1,6 +1,7 @@
 """Takes snapshots of a workspace, reads them back, and lets old ones expire."""
 
 import os
+import shutil
 import stat
 import threading
 import time
@@ -16,11 +17,14 @@ from ..config import home_folder, private_places
 from ..exceptions import ConfigError
 from ..journal import is_held, path_of
 from ._listing import Entry, Listing, parents
+from ._reading import own_descriptors, reading
 from ._store import MissingSnapshot, Store, damaged_stores, digest_of, with_store
+from ._writing import part_name, write_entry
 
 MAX_FILE_BYTES = 50_000_000
 MAX_NEW_BYTES = 1_000_000_000
 """What one snapshot may add to the store."""
+_PART_BYTES = 8_000_000
 
 
 class Snapshots:
@@ -104,6 +108,22 @@ class Snapshots:
 
         return with_store(take)
 
+    def take_with_large_files(self) -> str:
+        """For `write_out`. It has the smallest of them, up to `MAX_NEW_BYTES` or a third of the free space."""
+
+        def take(store: Store) -> str:
+            room = min(MAX_NEW_BYTES, shutil.disk_usage(home_folder()).free // 3)
+            reader = _WorkspaceReader(self.workspace, store, {}, stores_contents=True)
+            reader.room = room
+            entries = reader.entries(dict(changes({}, reader.tree)))
+            for name, entry in list(entries.items()):
+                if entry.kind == "left out" and MAX_FILE_BYTES < entry.size <= min(room, reader.room):
+                    entries |= reader.parts_of(name, entry)
+                    room -= entry.size
+            return store.keep(self.run_id, None, entries)
+
+        return with_store(take)
+
     def look(self, reads_all: bool = False) -> Listing:
         """The workspace as it is now. Nothing is stored.
 
@@ -151,7 +171,8 @@ class _WorkspaceReader:
         private = private_places()
         self.tree, self._private = scan(workspace, private), names_below(workspace, private)
         self._workspace, self._store, self._known = workspace, store, known
-        self._stores_contents, self._room = stores_contents, MAX_NEW_BYTES
+        self._stores_contents, self.room = stores_contents, MAX_NEW_BYTES
+        self._open = own_descriptors()
         if "" not in self.tree and os.path.lexists(workspace):
             raise ConfigError(f"Cannot read the workspace {workspace}.")
 
@@ -172,36 +193,31 @@ class _WorkspaceReader:
         with suppress(OSError):
             if stat.S_ISLNK(mode):
                 return "link", os.readlink(path)  # noqa: PTH115 (a Path would tidy the target)
-            if stat.S_ISREG(mode) and size <= min(MAX_FILE_BYTES, self._room):
-                with open(path, "rb", opener=_open_plain_file) as file:
-                    data = file.read(size + 1)
+            if stat.S_ISREG(mode) and size <= min(MAX_FILE_BYTES, self.room):
+                with reading(path, self._open.get(state[4])) as read:
+                    data = read(size + 1, 0)
         if data is None or len(data) != size or holds_a_secret(data):
             return "left out", ""
+        return "file", self._add(data)
+
+    def _add(self, data: bytes) -> str:
         if not self._store.has(digest := digest_of(data)):
-            self._room -= size
+            self.room -= len(data)
             if self._stores_contents:
                 self._store.put(digest, data)
-        return "file", digest
+        return digest
 
-
-def _open_plain_file(path: str, flags: int) -> int:
-    """A link or a pipe may have taken the file's place since the scan."""
-    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0))
-
-
-def write_entry(store: Store, entry: Entry, path: Path) -> None:
-    """Only where nothing is yet. A folder stays open to its owner, since its files are yet to come."""
-    if entry.kind == "folder":
-        path.mkdir()
-        path.chmod(entry.mode | stat.S_IRWXU)
-    elif entry.kind == "link":
-        path.symlink_to(entry.content)
-    elif (data := store.get(entry.content)) is None:
-        raise MissingSnapshot
-    else:
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-        path.chmod(entry.mode)
+    def parts_of(self, name: str, entry: Entry) -> Listing:
+        """A large file's content, as entries below its name. None of it, if some cannot be had."""
+        parts = Listing()
+        with suppress(OSError), reading(f"{self._workspace}/{name}", self._open.get(entry.inode)) as read:
+            for number, offset in enumerate(range(0, entry.size, _PART_BYTES)):
+                data = read(size := min(_PART_BYTES, entry.size - offset), offset)
+                if len(data) != size or holds_a_secret(data):
+                    return {}
+                parts[part_name(name, number)] = Entry("file", self._add(data), size=size)
+            return parts
+        return {}
 
 
 def forget_runs(run_ids: list[str]) -> None:

@@ -24,6 +24,7 @@ from ._listing import Entry, Listing, entry_of_format_1
 T = TypeVar("T")
 FORMAT = 3
 _DAY = 86_400
+_SAMPLE_BYTES = 32_000
 _BATCH_BYTES, _BATCH_ROWS = 4_000_000, 2_000
 _MIGRATIONS = [
     [
@@ -133,7 +134,7 @@ class Store:
         return lacking
 
     def put(self, digest: str, data: bytes) -> None:
-        self._batch[digest] = packed = zlib.compress(data, 1)
+        self._batch[digest] = packed = zlib.compress(data, 1 if _is_worth_packing(data) else 0)
         self._batch_bytes += len(packed)
         if self._batch_bytes > _BATCH_BYTES or len(self._batch) >= _BATCH_ROWS:
             with self._writing():
@@ -245,6 +246,12 @@ def _verified(digest: str, packed: bytes) -> bytes | None:
         if digest_of(data := zlib.decompress(packed)) == digest:
             return data
     return None
+
+
+def _is_worth_packing(data: bytes) -> bool:
+    """Photos and films are packed already, and trying takes far longer than storing them."""
+    sample = data[len(data) // 2 : len(data) // 2 + _SAMPLE_BYTES] if len(data) > 8 * _SAMPLE_BYTES else b""
+    return not sample or len(zlib.compress(sample, 1)) < 0.95 * len(sample)
 
 
 def _salvaged(digest: str) -> bytes | None:

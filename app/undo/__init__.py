@@ -18,6 +18,7 @@ from ._live_work import LiveWork, end_live_work, has_live_work, refuse_to_end_pr
 from ._moves import has_unlogged_undo, undo_folder, unfinished_log
 from ._obstacles import EDITED
 from ._prepare import plan_redo, plan_undo
+from ._recovery import recover
 from ._report import Change, UndoReport
 from ._return_point import points_between_steps
 from ._undo import Undo

@@ -1,17 +1,21 @@
 """A database and its journals are one thing: they come from one snapshot, and move together or not at all.
 
 SQLite and DuckDB play whichever journal they find into the file beside it, so a pair of two ages destroys data.
-Journals are known by their names, since an encrypted database has no header to tell. An empty one does not count.
+Journals are known by their names, since an encrypted database has no header to tell. One that holds no changes may
+move alone, but no database is put under it: it may belong to a program that is about to write.
 """
 
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..snapshots import Listing
-from ._moves import Place
+from ..snapshots import Entry, Listing
+from ._moves import MoveLog, Place
 
-_ENDINGS = ("-wal", "-journal", ".wal")
+_INDEX = "-shm"
+_ENDINGS = ("-wal", "-journal", ".wal", _INDEX)
+_STALE = "its database is not as it was, and an old journal would damage it"
+_TAKEN = "a newer journal of this database stands beside it"
 
 
 def database_of(name: str) -> str | None:
@@ -19,19 +23,24 @@ def database_of(name: str) -> str | None:
     return next((name.removesuffix(end) for end in _ENDINGS if name.endswith(end)), None)
 
 
-def _journals_in(listing: Listing, database: str) -> set[str]:
-    """Their endings."""
-    if database not in listing or not listing[database].is_file:
-        return set()
-    return {end for end in _ENDINGS if (entry := listing.get(database + end)) and entry.is_file and entry.size}
+def _holds_changes(name: str, file: Entry | Place | None) -> bool:
+    is_a_journal = bool(database_of(name)) and not name.endswith(_INDEX)
+    return bool(is_a_journal and file and file.kind in ("file", "left out") and file.size)
+
+
+def _journals_in(listing: Listing, database: str) -> list[str]:
+    files = [name for name in (database + end for end in ("", *_ENDINGS)) if name in listing and listing[name].is_file]
+    return files[1:] if database in files else []
 
 
 def databases_among(names: Iterable[str], *listings: Listing) -> dict[str, set[str]]:
-    """Each database that has journals, and of which a file is named, with all its files."""
+    """Each database that has journals, and whose content these names bear on, with all its files."""
     found = {}
-    for database in {database_of(name) or name for name in names}:
-        if endings := set().union(*(_journals_in(listing, database) for listing in listings)):
-            found[database] = {database, *(database + end for end in endings)}
+    for name in names:
+        is_needed = any(_holds_changes(name, listing.get(name)) for listing in listings)
+        database = (is_needed and database_of(name)) or name
+        if journals := [journal for listing in listings for journal in _journals_in(listing, database)]:
+            found[database] = {database, *journals}
     return found
 
 
@@ -40,9 +49,16 @@ def moved_apart(sources: dict[str, str], target: Listing, now: Listing) -> set[s
     apart = set()
     for database in {database_of(name) or name for name in sources} & target.keys():
         source = sources.get(database, "")
-        endings = _journals_in(target, database) | _journals_in(now, source)
+        endings = {
+            journal.removeprefix(name)
+            for listing, name in ((target, database), (now, source))
+            for journal in _journals_in(listing, name)
+            if _holds_changes(journal, listing[journal])
+        }
         if any(sources.get(database + end) != source + end for end in endings):
-            apart |= {database, *(database + end for end in endings)}
+            apart |= {database, *_journals_in(target, database)}
+        elif source != database:  # one that merely stayed must make way for the database, too
+            apart |= {journal for journal in _journals_in(target, database) if sources.get(journal) == journal}
     return apart
 
 
@@ -55,22 +71,43 @@ def parted_from_its_database(
     stuck: Container[str],
 ) -> str | None:
     """Why this move would part them. `arriving` are only those that come unedited, and `stuck` cannot move."""
-    source, target = (place if place and place.kind in ("file", "left out") else None for place in (source, target))
-    if source and source.size and (database := database_of(source.name)):
-        has_a_database = (workspace / database).is_file()
-        if has_a_database and database not in going:
+    if source and _holds_changes(source.name, source._replace(size=_size_of(workspace / source.name))):
+        database = str(database_of(source.name))
+        if _is_file(workspace / database) and database not in going:
             return "its database stays, and needs it"
-    if target and target.size and (database := database_of(target.name)):
-        has_a_database = database in stuck or (workspace / database).is_file()
-        if has_a_database and database not in arriving:
-            return "its database is not as it was, and an old journal would damage it"
-    for name in (place.name + end for place in (source, target) if place for end in _ENDINGS):
-        if _has_content(workspace / name) and name not in going:
-            return "a newer journal of this database stands beside it"
-    return None
+    if target and _holds_changes(target.name, target):
+        database = str(database_of(target.name))
+        if (database in stuck or _is_file(workspace / database)) and database not in arriving:
+            return _STALE
+    files = (place.name for place in (source, target) if place and place.kind in ("file", "left out"))
+    journals = (name + end for name in files for end in _ENDINGS)
+    return _TAKEN if any(_is_file(workspace / name) and name not in going for name in journals) else None
 
 
-def _has_content(path: Path) -> bool:
+def meets_a_stranger(log: MoveLog, place: Place) -> str | None:
+    """Asked just before a file is put in its place, since a program may have used the database after a kill."""
+
+    def is_as_logged(name: str) -> bool:
+        moves = [move for move in log.moves if (own := move.place(move.at)) and own.name == name]
+        if not _is_file(path := log.workspace / name):
+            return not moves
+        found = path.stat()
+        sides = (side for move in moves if not log.is_in_slot(move) for side in (move.before, move.after) if side)
+        return any((side.size, side.mtime_ns) == (found.st_size, found.st_mtime_ns) for side in sides)
+
+    if _holds_changes(place.name, place) and not is_as_logged(str(database_of(place.name))):
+        return _STALE
+    journals = (place.name + end for end in _ENDINGS if place.kind in ("file", "left out"))
+    return _TAKEN if any(_is_file(log.workspace / name) and not is_as_logged(name) for name in journals) else None
+
+
+def _is_file(path: Path) -> bool:
     with suppress(OSError):
-        return path.is_file() and path.stat().st_size > 0
+        return path.is_file() and not path.is_symlink()
     return False
+
+
+def _size_of(path: Path) -> int:
+    with suppress(OSError):
+        return path.lstat().st_size
+    return 0

@@ -91,6 +91,8 @@ class MoveLog:
         self.finished: Side | None = None
         self.problems: dict[str, str] = {}
         """What the undo knew from the start that it would not put back, and why."""
+        self.found: list[tuple[float, str]] = []
+        """Each time that it was played, with a snapshot of the workspace just before."""
         self._below = f"undo/{run_id}/{name}"
         self._all_undos = undo_folder(run_id).parent
         self._scratches: dict[str, str] = {}
@@ -106,6 +108,7 @@ class MoveLog:
             if (version := stored["format"]) > FORMAT:
                 raise ConfigError(f"{path} has format {version}; this Surehand reads {FORMAT}. Upgrade Surehand.")
             log.finished, log.problems = stored["finished"], stored["problems"]
+            log.found = [(time, digest) for time, digest in stored.get("found", ())]
             for before, after, text, at in stored["moves"]:
                 scratch, _, inside = text.partition(f"/{log._below}/")
                 slot = Slot(scratch, *inside.split("/", 1)) if text else None
@@ -122,7 +125,13 @@ class MoveLog:
             return f"{slot.scratch}/{self._below}/{slot.group}/{slot.name}" if slot else ""
 
         moves = [[move.before, move.after, text_of(move.slot), move.at] for move in self.moves]
-        stored = {"format": FORMAT, "finished": self.finished, "problems": self.problems, "moves": moves}
+        stored = {
+            "format": FORMAT,
+            "finished": self.finished,
+            "problems": self.problems,
+            "found": self.found,
+            "moves": moves,
+        }
         write_atomically(self.folder / "moves.json", json.dumps(stored).encode(), 0o600)
 
     def add(self, move: Move, group: str) -> None:

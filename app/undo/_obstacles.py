@@ -38,6 +38,7 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
         if is_open and not moves[index].is_folder and not moves[index].stays:
             held[index] = OPEN
     forced = (at for at in sources if overwrite and _own_obstacle(log, moves[at], sources[at], side, False))
+    done = set(range(len(moves))).difference(remaining)
     edited = {place.name for at in forced if (place := moves[at].place(side))}
     while True:
         free = [index for index in remaining if index not in held and not moves[index].stays]
@@ -49,7 +50,7 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
         stuck = {place.name for at in held for place in (moves[at].before, moves[at].after) if place}
         stuck |= log.problems.keys() if side == "after" else set()
         stuck |= edited
-        found, arriving = {}, {place.name for index in free if (place := moves[index].place(side))} - edited
+        found, arriving = {}, {place.name for index in [*free, *done] if (place := moves[index].place(side))} - edited
         for index in free:
             source, target = sources.get(index), moves[index].place(side)
             if source and not target and source.name in unfilled:
@@ -74,12 +75,13 @@ def make_room(log: MoveLog, side: Side) -> None:
     moves = [log.moves[index] for index in log.remaining(side) if not log.moves[index].stays]
     names = (place.name for move in moves if not log.is_in_slot(move) and (place := move.place(move.at)))
     leaving = _Departures(log.workspace, names)
+    group = f"replaced-{len(log.moves)}"
     for target in (place for move in moves if (place := move.place(side))):
         if (name := leaving.occupant_of(target)) and not is_folder(log.workspace / name):
             found = (log.workspace / name).lstat()
             place = Place(name, "file", stat.S_IMODE(found.st_mode), found.st_size, found.st_mtime_ns)
             move = Move(place, None) if side == "after" else Move(None, place, at="after")
-            log.add(move, f"replaced-{len(log.moves)}")
+            log.add(move, group)
             leaving.names.add(name)
 
 

@@ -12,6 +12,7 @@ from posixpath import basename
 from .._safe_disk import copy, drafts, is_folder, pinned, rename
 from ..exceptions import ConfigError
 from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, write_entry
+from ._databases import meets_a_stranger
 from ._moves import Move, MoveLog, Place, Side, opposite
 from ._obstacles import IN_THE_WAY, NOT_EMPTY, find_obstacles, make_room, names_in
 
@@ -145,6 +146,8 @@ def _put_in(log: MoveLog, move: Move) -> str | None:
     if (place := move.place(move.at)) and log.is_in_slot(move):
         path = log.workspace / place.name
         try:
+            if why := meets_a_stranger(log, place):
+                return why
             if place.kind == "folder" and is_folder(path):
                 with pinned(log.slot_of(move)) as slot:
                     slot.rmdir()

@@ -17,6 +17,7 @@ from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._overlap import working_in
 from ._plan import UndoPlan
 from ._playback import VERSIONS_FOLDER, make_spare_copies, play, save_versions, stage
+from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
 
 
@@ -62,6 +63,7 @@ class Undo:
     def _carry_out(self, journal: JournalFile, overwrite: bool) -> UndoReport:
         log = self.log
         remaining, count = log.remaining(self.side), len(log.moves)
+        self.notes += note_what_is_found(log)
         if self.record:
             log.finished = None
             log.save()
@@ -121,7 +123,7 @@ class NewUndo(Undo):
         self.log.moves = []
         self.log.problems = left.failed | {change.name: why for change, why in left.kept.items()}
         if self.log.problems:
-            self.record["left"] = some_of([f"{name} ({why})" for name, why in self.log.problems.items()], 20)
+            self.record["left"] = some_of([f"{name} ({why})" for name, why in self.log.problems.items()], 100)
         try:
             for index, move in enumerate(planned):
                 if index not in held:

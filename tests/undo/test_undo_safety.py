@@ -409,10 +409,16 @@ async def test_a_journal_only_ever_stands_beside_the_database_it_was_written_for
     def use():
         name, other = draw.sample(["a.db", "b.db", "c.db"], 2)
         database, journal = workspace / name, workspace / f"{name}-wal"
-        act = draw.choice(["write", "write", "checkpoint", "rename", "delete"]) if database.exists() else "checkpoint"
+        act = (
+            draw.choice(["write", "write", "open", "checkpoint", "rename", "delete"])
+            if database.exists()
+            else "checkpoint"
+        )
         if act == "write":
             journal.write_text(f"{database.read_text().strip()}:{next(numbers)}")
-        elif act == "rename" and not (workspace / other).exists():
+        elif act == "open":
+            journal.touch()
+        elif act == "rename" and not any(workspace.glob(f"{other}*")):
             for end in ("", "-wal") if journal.exists() else ("",):
                 (workspace / f"{name}{end}").rename(workspace / f"{other}{end}")
         else:
@@ -430,10 +436,19 @@ async def test_a_journal_only_ever_stands_beside_the_database_it_was_written_for
             await agent_doing(lambda: use_often(4)).run(f"Request {request}.")
             use_often(2)
     for _ in range(5):
-        with suppress(ConfigError):
+        with suppress(ConfigError), killed_after(draw.choice([draw.randrange(40), 10**6])):
             force = draw.random() < 0.4
             redo(force=force) if draw.random() < 0.5 else undo(force=force, follow_up=draw.random() < 0.3)
         files = texts(workspace)
-        for name in (name for name in files if name.endswith("-wal")):
+        for name in (name for name in files if name.endswith("-wal") and files[name]):
             assert files[name].partition(":")[0] == files.get(name.removesuffix("-wal"), "").strip()
-        use_often(1)
+        use_often(2)
+
+
+async def test_no_database_is_put_under_the_empty_journal_of_a_program_that_cannot_be_seen(workspace):
+    write(workspace, {"d.db": "all the orders"})
+    await run_doing(workspace, lambda: (workspace / "d.db").rename(workspace / "old.db"), (workspace / "d.db").touch)
+    write(workspace, {"d.db-wal": "", "d.db-shm": "index"})
+    before = texts(workspace)
+    assert not is_whole(undo())
+    assert texts(workspace) == before

@@ -1,0 +1,56 @@
+"""Reads a workspace's file without disturbing the program that Surehand runs in."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+Read = Callable[[int, int], bytes]
+"""Takes a size and an offset."""
+
+
+def own_descriptors() -> dict[int, int]:
+    """Those that this process has open, by inode."""
+    found = {}
+    with suppress(OSError):
+        for path in Path("/dev/fd").iterdir():
+            with suppress(OSError):
+                found[os.fstat(int(path.name)).st_ino] = int(path.name)
+    return found
+
+
+@contextmanager
+def reading(path: str, open_as: int | None) -> Iterator[Read]:
+    """Closing any descriptor of a file drops all the process's locks on it, and SQLite relies on those.
+
+    So a file that is open already, as `open_as`, is read through that descriptor.
+    """
+    if sys.platform != "win32" and open_as is not None and _can_read(open_as, path):
+
+        def read_borrowed(size: int, offset: int) -> bytes:
+            data = os.pread(open_as, size, offset)
+            return data if _can_read(open_as, path) else b""  # another thread may have closed it
+
+        yield read_borrowed
+        return
+    with open(path, "rb", opener=_open_plain_file) as file:
+
+        def read(size: int, offset: int) -> bytes:
+            file.seek(offset)
+            return file.read(size)
+
+        yield read
+
+
+def _can_read(descriptor: int, path: str) -> bool:
+    with suppress(OSError):
+        if sys.platform != "win32" and os.path.samestat(os.fstat(descriptor), os.lstat(path)):
+            os.pread(descriptor, 1, 0)
+            return True
+    return False
+
+
+def _open_plain_file(path: str, flags: int) -> int:
+    """A link or a pipe may have taken the file's place since the scan."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0))

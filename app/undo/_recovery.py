@@ -1,0 +1,47 @@
+"""The workspace as each undo or redo found it.
+
+An undo that is done in part leaves files of two ages, and a program or the agent may then destroy some. No rule
+foresees every such case, so all that was there can be had again.
+"""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from ..exceptions import ConfigError
+from ..journal import Past, Record
+from ..snapshots import MissingSnapshot, Snapshots, write_out
+from ._moves import MoveLog
+
+
+def note_what_is_found(log: MoveLog) -> list[str]:
+    """Returns what the person should be told. The undo does not depend on it, since that may be what frees the disk."""
+    try:
+        log.found.append((time.time(), Snapshots(log.run_id, log.workspace).take_with_large_files()))
+    except (OSError, ConfigError) as error:
+        return [f"The workspace could not be copied for --recover first: {error}"]
+    return []
+
+
+def recover(records: list[Record], folder: Path) -> dict[Path, list[str]]:
+    """Makes a folder inside it for each time, and returns those with the names that each lacks."""
+    past, found = Past(records), set()
+    for name in {record["moves"] for record in records if "moves" in record}:
+        with suppress(ConfigError):
+            found |= set(MoveLog.read(past.id, name, past.workspace).found)
+    if not found:
+        raise ConfigError(f"No undo of the run {past.id} has kept a copy of the workspace.")
+    snapshots, made = Snapshots(past.id, past.workspace), {}
+    try:
+        folder.mkdir(mode=0o700, parents=True)
+        for number, (moment, digest) in enumerate(sorted(found), 1):
+            with suppress(MissingSnapshot):
+                path = folder / f"{number}-{datetime.fromtimestamp(moment):%Y%m%d-%H%M%S}"
+                made[path] = write_out(snapshots.listing(digest), path)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {folder}: {error.strerror}. Name a new folder, with room.") from None
+    if not made:
+        folder.rmdir()
+        raise ConfigError(f"The snapshots of the run {past.id} have expired, or are damaged.")
+    return made

@@ -1,0 +1,64 @@
+import random
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from undoing import redo, run_doing, texts, undo, write
+
+from surehand.exceptions import ConfigError
+from surehand.session import StoredRun
+from surehand.snapshots import _snapshots as snapshots
+from surehand.snapshots import forget_runs
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_all_that_an_undo_or_redo_found_can_be_had_again(seed, workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 20)
+    monkeypatch.setattr(snapshots, "_PART_BYTES", 7)
+    draw, found = random.Random(seed), []
+
+    def scribble():
+        names = draw.sample(["a", "b", "db/0", "db/1", "db/log"], 3)
+        write(workspace, {name: draw.randbytes(draw.randrange(60)).hex() for name in names})
+
+    scribble()
+    run = StoredRun.find((await run_doing(workspace, scribble)).run_id)
+    for action in (undo, redo):
+        scribble()
+        found.append(texts(workspace))
+        action(force=draw.random() < 0.5)
+    scribble()
+    copies = run.recover(tmp_path / "recovered")
+    assert [texts(copy) for copy in copies] == found
+    assert list(copies.values()) == [[], []]
+
+
+async def test_what_it_lacks_is_named_and_nothing_is_overwritten(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 5)
+    monkeypatch.setattr(snapshots, "MAX_NEW_BYTES", 20)
+    write(workspace, {"clip": "a short film", "film": "a film that is far too long", ".git/HEAD": "main"})
+    run = StoredRun.find((await run_doing(workspace, (workspace / "new").touch)).run_id)
+    with pytest.raises(ConfigError, match="No undo"):
+        run.recover(tmp_path / "out")
+    undo()
+    with pytest.raises(ConfigError, match="Name a new folder"):
+        run.recover(workspace)
+    [(copy, lacking)] = run.recover(tmp_path / "out").items()
+    assert texts(copy) == {"clip": "a short film", "new": ""}
+    assert lacking == [".git", "film"]
+    forget_runs([run.id])
+    with pytest.raises(ConfigError, match="expired"):
+        run.recover(tmp_path / "later")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Its locks belong to a handle.")
+async def test_a_snapshot_leaves_the_programs_own_database_locked(workspace):
+    taking = "import sqlite3; sqlite3.connect('d.db', timeout=0).execute('BEGIN IMMEDIATE')"
+    with closing(sqlite3.connect(workspace / "d.db", isolation_level=None)) as own:
+        own.executescript("CREATE TABLE rows (n); BEGIN IMMEDIATE")
+        await run_doing(workspace, (workspace / "new").touch)
+        undo()
+        other = subprocess.run([sys.executable, "-c", taking], cwd=workspace, capture_output=True)
+    assert b"locked" in other.stderr
