@@ -5,7 +5,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -108,15 +108,15 @@ class Snapshots:
 
         return with_store(take)
 
-    def take_with_large_files(self) -> str:
-        """For `write_out`. It has the smallest of them, up to `MAX_NEW_BYTES` or a third of the free space."""
+    def take_with_large_files(self, first: Container[str]) -> str:
+        """For `write_out`. It has `first`, then the smallest, up to `MAX_NEW_BYTES` or a third of the free space."""
 
         def take(store: Store) -> str:
             room = min(MAX_NEW_BYTES, shutil.disk_usage(home_folder()).free // 3)
             reader = _WorkspaceReader(self.workspace, store, {}, stores_contents=True)
             reader.room = room
             entries = reader.entries(dict(changes({}, reader.tree)))
-            for name, entry in list(entries.items()):
+            for name, entry in sorted(entries.items(), key=lambda pair: (pair[0] not in first, pair[1].size, pair[0])):
                 if entry.kind == "left out" and MAX_FILE_BYTES < entry.size <= min(room, reader.room):
                     entries |= reader.parts_of(name, entry)
                     room -= entry.size

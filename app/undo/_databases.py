@@ -57,8 +57,8 @@ def moved_apart(sources: dict[str, str], target: Listing, now: Listing) -> set[s
         }
         if any(sources.get(database + end) != source + end for end in endings):
             apart |= {database, *_journals_in(target, database)}
-        elif source != database:  # one that merely stayed must make way for the database, too
-            apart |= {journal for journal in _journals_in(target, database) if sources.get(journal) == journal}
+        journals = _journals_in(target, database)  # any two empty ones look alike
+        apart |= {journal for journal in journals if sources.get(journal) != source + journal.removeprefix(database)}
     return apart
 
 

@@ -17,8 +17,9 @@ from ._moves import MoveLog
 
 def note_what_is_found(log: MoveLog) -> list[str]:
     """Returns what the person should be told. The undo does not depend on it, since that may be what frees the disk."""
+    at_stake = {*log.problems, *(place.name for move in log.moves for place in (move.before, move.after) if place)}
     try:
-        log.found.append((time.time(), Snapshots(log.run_id, log.workspace).take_with_large_files()))
+        log.found.append((time.time(), Snapshots(log.run_id, log.workspace).take_with_large_files(at_stake)))
     except (OSError, ConfigError) as error:
         return [f"The workspace could not be copied for --recover first: {error}"]
     return []
