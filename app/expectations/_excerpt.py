@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 from .._encoding import NotTextError, decode
@@ -13,7 +13,7 @@ from .._threads import in_thread
 from ..datasets import Column, columns_of
 from ..documents import is_document, read_document
 from ..exceptions import ToolError
-from ._pool import Span
+from ._pool import Pool, Span
 from ._survey import Survey
 
 MAX_FILES, MAX_FILE_BYTES, MAX_LINES = 300, 20_000_000, 200_000
@@ -39,8 +39,18 @@ def figures_of(surveys: Iterable[Survey], room: int) -> list[str]:
                 columns = columns_of(table.header, table.rows)[:_MAX_COLUMNS]
                 about = (text for column in columns for text in _about(column, survey.periods.values()))
                 lines.append("; ".join([f"{survey.real_names[name]}: {rows}", *about]))
+            lines += _sums(pool)
     kept = _first_that_fit(lines, room)
     return lines if kept == len(lines) else [*lines[:kept], f"[{len(lines) - kept:,} more such lines are left out]"]
+
+
+def _sums(pool: Pool) -> Iterator[str]:
+    """To hold a "best seller" against."""
+    amounts = [column for column in pool.columns.values() if column.kind == "amount"][-2:]
+    for by, column in product([each for each in pool.columns.values() if each.kind == "category"][:3], amounts):
+        sums = {key: sum(filter(None, numbers)) for key, numbers in pool.grouped(column.numbers, by.name).items()}
+        listed = [f"{key} {total:.10g}" for key, total in sorted(sums.items(), key=lambda pair: -pair[1])]
+        yield f"In all, {column.name} by {by.name}: {some_of(listed, _MAX_VALUES)}"
 
 
 def _about(column: Column, periods: Iterable[Span]) -> Iterator[str]:

@@ -55,13 +55,22 @@ class Pool:
         logs = [[*map(math.log, sizes[:2_000])] for sizes in self.sizes(column, "file").values() if len(sizes) > 2]
         return median(map(pstdev, logs)) if logs else 1
 
-    def repeated(self) -> dict[str, float]:
-        """For each table, the share of its rows that repeat another, also under a new number."""
+    @cached_property
+    def _rows_without_ids(self) -> dict[str, list[str]]:
         kinds = [column.kind for column in self.columns.values()]
         is_telling = {"date", "amount"} <= set(kinds) and len(kinds) > 3
         ids = [is_telling and is_a_key(column) for column in self.columns.values()]
         rows = [repr([cell for cell, is_id in zip(row, ids, strict=True) if not is_id]) for row in self.rows]
-        return {name: 1 - len(set(own)) / len(own) for name, own in self.grouped(rows, "file").items()}
+        return self.grouped(rows, "file")
+
+    def repeated(self) -> dict[str, float]:
+        """For each table, the share of its rows that repeat another, also under a new number."""
+        return {name: 1 - len(set(own)) / len(own) for name, own in self._rows_without_ids.items()}
+
+    def repeats(self, name: str) -> list[list[Cell]]:
+        first: dict[str, int] = {}
+        places = [at for at, key in enumerate(self._rows_without_ids[name]) if first.setdefault(key, at) != at]
+        return [self.tables[name].rows[at] for at in places]
 
     def has_a_total(self, name: str) -> bool:
         table = self.tables[name]

@@ -52,6 +52,10 @@ def _table(old: ExpectedTable | None, pool: Pool, survey: Survey) -> ExpectedTab
         for name, column in list(pool.columns.items())[:_MAX_COLUMNS]
         if not old or name in old.columns or old.columns.keys() - pool.columns.keys()  # an added one need not stay
     }
+    if old and (lost := {name: column for name, column in old.columns.items() if name not in columns}):
+        columns |= {name: column.model_copy() for name, column in lost.items()}
+        for name in lost.keys() | (columns.keys() - old.columns.keys()):
+            columns[name].optional = True
     return ExpectedTable(
         rows=_span(old.rows if old else (), counts.values()),
         rows_by_file=by_file,

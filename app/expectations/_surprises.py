@@ -30,7 +30,7 @@ _ODDITIES = {
     "sheets alike": "{files}: several sheets have the same columns, so some may go unread.",
     "extra column": "{files}: the other files lack this column, which may say how a row counts.",
     "gap in the dates": "{files}: these days have no rows, so some may be missing.",
-    "lacking category": "{files}: every other file has this, so rows may have been filtered out.",
+    "lacking category": "{files}: no row has this, unlike in every other file, so rows may have been filtered out.",
     "odd numbering": "{files}: this is not numbered as the other rows are.",
     "no table": "{files}: no table can be read in it.",
     "unreadable file": "{files}: it cannot be read.",
@@ -70,7 +70,7 @@ class _TableCheck:
 
     def surprises(self) -> Iterator[str]:
         expected, pool = self._expected, self._pool
-        if lost := [name for name in expected.columns if name not in pool.header]:
+        if lost := [name for name, each in expected.columns.items() if name not in pool.header and not each.optional]:
             yield f"{self._where()} lacks the column {some_of(lost)}. Its columns are {some_of(pool.header, 12)}."
         repeated = pool.repeated()
         for name, table in pool.tables.items():
@@ -80,7 +80,9 @@ class _TableCheck:
             if _is_far(count, usual or expected.rows, _NEWCOMER_FACTOR**2 if is_new else 1):
                 yield f"{where} has {counted(count, 'row')}. {_before(usual or expected.rows)}"
             if (share := repeated.get(name, 0)) > self._repeats_allowed(count):
-                yield f"In {where}, {share:.0%} of the rows repeat another. Earlier runs had {expected.repeated:.0%}."
+                examples = some_of([cut(", ".join(map(str, row)), 80) for row in pool.repeats(name)], 2)
+                found = f"In {where}, {share:.0%} of the rows repeat another"
+                yield f"{found}. Earlier runs had {expected.repeated:.0%}. The repeats, IDs aside: {examples}."
             if (has_a_total := pool.has_a_total(name)) not in expected.total_row and table.rows:
                 news = "has a total row, which earlier runs lacked" if has_a_total else "lacks its usual total row"
                 yield f"{where} {news}."

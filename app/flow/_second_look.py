@@ -36,9 +36,9 @@ before people rely on it. Go through the data as a careful clerk would, and name
 - a result or a sentence that does not follow from the data
 
 Change is ordinary: growth, a fall, another winner, new names, more or fewer rows. So is what the accepted data had \
-too. A false alarm teaches people to ignore you, so name only what could make this result wrong, and nothing whose \
-cause has been named already. For each, give the number of the line that shows it, and one sentence in the job's \
-language. If all is in order, answer with an empty list."""
+too. A false alarm teaches people to ignore you, so name only what could make this result wrong. Repeat nothing \
+under NOTICED ALREADY, unless you can add its cause. For each, give the number of the line that best shows it, and one \
+sentence in the job's language. If all is in order, answer with an empty list."""
 
 
 @dataclass
@@ -107,7 +107,7 @@ async def _to_be_read(state: FlowState, answer: str, room: int) -> tuple[str, li
 
     lines = ["THIS RUN'S DATA, IN FIGURES", *figures_of(now.surveys, room // 6)]
     result = ["THE RESULT", *excerpt({"the answer": answer.splitlines(), **outputs}, room // 10)]
-    if pages := {"what the tools said, but for tables and repeats": list(state.heard)} if state.heard else {}:
+    if pages := {"what the tools said, each line once": list(state.heard)} if state.heard else {}:
         lines += ["FROM OUTSIDE", *excerpt(pages, room // 10)]
     left = room - sum(map(len, [*background, *lines, *result]))
     lines += ["THIS RUN'S DATA", *await in_thread(lambda: excerpt(now.texts, left, earlier.texts))]

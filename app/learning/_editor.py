@@ -44,7 +44,7 @@ The format is TOML:
 INPUTS. Types: file, folder, glob, date, period, number, choice (with choices = [...]), secret, text. Name each for \
 what it is (before, after, mailbox). A date or period has no default, nor has a file whose name holds one, unless it \
 is built from the period, as in "sales_${month}.csv". `written` is made of YYYY, MM, MMMM, DD, Q and WW, and a \
-period named month also gives month_start and month_end as ISO days, from which code can spell it in any other way. \
+period NAME also gives NAME_start and NAME_end as ISO days, from which code can spell it in any other way. \
 If the job is for a period, even just "this month", declare it. Where documents or e-mails bear dates, call review \
 if some lie outside it, or if part of it has none. Python gets each as text in inputs["sales"], and shell commands \
 as "$INPUT_SALES" ($env:INPUT_SALES in PowerShell, on Windows). ${sales} is filled in only in text, produces, \

@@ -138,6 +138,10 @@ def with_inputs(statement: Statement, sources: Mapping[str, str], pattern: re.Pa
                 return node
             return only.value if isinstance(only, ast.FormattedValue) and not more else ast.JoinedStr(parts)
 
+        def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+            """A repair's code reads the inputs already, and one may be named as its value is."""
+            return node if _dotted(node.value) == "inputs" else self.generic_visit(node)
+
         def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
             each = (
                 pieces(str(part.value), is_whole=False) if isinstance(part, ast.Constant) else [self.visit(part)]

@@ -14,6 +14,8 @@ Counts = Annotated[list[int], Field(min_length=2, max_length=2)]
 class ExpectedColumn(Section):
     holds: list[str]
     """The kinds of cell, such as "text", "number", "number in €" or "date like 9999-9-9"."""
+    optional: bool = False
+    """Some accepted run lacked it, as when an export has two formats."""
     blank: float = 0
     """The highest share of its cells that was blank. `zero` and `negative` are shares too."""
     zero: float = 0

@@ -10,6 +10,7 @@ from surehand.learning import SecondPeriod, try_cases
 from surehand.learning import _shell_code as shell_code
 from surehand.learning._inputs import Inputs
 from surehand.learning._parameters import Parameterizer
+from surehand.learning._python_code import statements
 from surehand.testing import ScriptedModel, call
 from surehand.workflow import Input, KnownWorkflow, load
 
@@ -253,3 +254,11 @@ async def test_a_stored_workflow_of_format_2_keeps_its_version_case_and_expectat
     assert (case.has_run, case.failures) == (True, [])
     in_pence = "region,revenue\nNorth,12050\nSouth,8000\nEast,5525\n" + "North,3000\nSouth,4100\nEast,1200\n"
     assert (await job.replay({"sales.csv": in_pence})).status == "needs_review"
+
+
+def test_an_input_that_is_named_as_its_value_is_read_once():
+    lifter = Parameterizer(Inputs({"branches": Input(type="folder")}, {"branches": "branches"}))
+    code = "files = os.listdir(inputs['branches']) + os.listdir('branches')"
+    assert (
+        lifter.python(statements(code)) == "files = os.listdir(inputs['branches']) + os.listdir(inputs['branches'])\n"
+    )

@@ -251,7 +251,7 @@ def test_an_export_with_a_filter_left_on_is_doubted(tmp_path):
         lines = [line for line in data.splitlines(keepends=True) if b"Desk" not in line or "York" not in name]
         (tmp_path / name).write_bytes(b"".join(lines))
     [found] = surprises(expected, surveys_of(workflow, ["branches"], values, tmp_path)["branches"])
-    assert found.startswith("York.csv (Item Desk): every other file has this")
+    assert found.startswith("York.csv (Item Desk): no row has this")
 
 
 async def test_mail_that_was_left_in_the_folder_is_named(run, workspace):
@@ -286,3 +286,15 @@ def test_a_folder_of_mail_is_held_against_its_period(tmp_path, april, warning):
         (tmp_path / name).write_bytes(data)
     survey = surveys_of(workflow, ["inbox"], workflow.values_for({"month": "2025-04"}), tmp_path)["inbox"]
     assert [warning in text for text in surprises(expected, survey)] == ([True] if warning else [])
+
+
+async def test_once_both_formats_are_accepted_either_passes(run):
+    renamed = {f"{name}.csv": export(name, 1.1).replace("Revenue", "Net") for name in ("Leeds", "York", "Derby")}
+    session, first = await run(renamed)
+    assert "lacks the column Revenue" in first.warnings[0]
+    await session.review(True)
+    for column in ("Revenue", "Net"):
+        _, result = await run({name: text.replace("Net", column) + "York,99\n" for name, text in renamed.items()})
+        assert (result.status, result.warnings) == ("success", [])
+    _, pence = await run({"York.csv": export("York", 100)})
+    assert pence.status == "needs_review"
