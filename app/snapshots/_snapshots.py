@@ -112,15 +112,13 @@ class Snapshots:
         """For `write_out`. It has `first`, then the smallest, up to `MAX_NEW_BYTES` or a third of the free space."""
 
         def take(store: Store) -> str:
-            room = min(MAX_NEW_BYTES, shutil.disk_usage(home_folder()).free // 3)
-            reader = _WorkspaceReader(self.workspace, store, {}, stores_contents=True)
-            reader.room = room
-            entries = reader.entries(dict(changes({}, reader.tree)))
-            for name, entry in sorted(entries.items(), key=lambda pair: (pair[0] not in first, pair[1].size, pair[0])):
-                if entry.kind == "left out" and MAX_FILE_BYTES < entry.size <= min(room, reader.room):
-                    entries |= reader.parts_of(name, entry)
-                    room -= entry.size
-            return store.keep(self.run_id, None, entries)
+            for _ in range(3):
+                reader = _WorkspaceReader(self.workspace, store, {}, stores_contents=True)
+                reader.room = min(MAX_NEW_BYTES, shutil.disk_usage(home_folder()).free // 3)
+                digest = store.keep(self.run_id, None, entries := reader.entries_with_large_files(first))
+                if not store.lacking(entry.content for entry in entries.values() if entry.kind == "file"):
+                    return digest
+            raise MissingSnapshot
 
         return with_store(take)
 
@@ -181,6 +179,18 @@ class _WorkspaceReader:
         present = sorted(((name, state) for name, state in states.items() if state), key=lambda pair: pair[1][1])
         return {name: Entry(*self._read(name, state), stat.S_IMODE(state[0]), *state[1:]) for name, state in present}
 
+    def entries_with_large_files(self, first: Container[str]) -> Listing:
+        """A large file counts against the room even if the store has it, since reading it takes time."""
+        states, entries, room = dict(changes({}, self.tree)), Listing(), self.room
+        for is_first in (True, False):
+            own = self.entries({name: state for name, state in states.items() if (name in first) == is_first})
+            entries |= own
+            for name, entry in sorted(own.items(), key=lambda pair: (pair[1].size, pair[0])):
+                if entry.kind == "left out" and MAX_FILE_BYTES < entry.size <= min(room, self.room):
+                    entries |= self._parts_of(name, entry)
+                    room -= entry.size
+        return entries
+
     def _read(self, name: str, state: State) -> tuple[str, str]:
         mode, size = state[:2]
         if stat.S_ISDIR(mode) or name in self._private:
@@ -207,7 +217,7 @@ class _WorkspaceReader:
                 self._store.put(digest, data)
         return digest
 
-    def parts_of(self, name: str, entry: Entry) -> Listing:
+    def _parts_of(self, name: str, entry: Entry) -> Listing:
         """A large file's content, as entries below its name. None of it, if some cannot be had."""
         parts = Listing()
         with suppress(OSError), reading(f"{self._workspace}/{name}", self._open.get(entry.inode)) as read:

@@ -77,7 +77,8 @@ def parted_from_its_database(
             return "its database stays, and needs it"
     if target and _holds_changes(target.name, target):
         database = str(database_of(target.name))
-        if (database in stuck or _is_file(workspace / database)) and database not in arriving:
+        stays = database in stuck or (_is_file(workspace / database) and database not in going)
+        if stays and database not in arriving:
             return _STALE
     files = (place.name for place in (source, target) if place and place.kind in ("file", "left out"))
     journals = (name + end for name in files for end in _ENDINGS)
@@ -103,7 +104,7 @@ def meets_a_stranger(log: MoveLog, place: Place) -> str | None:
 
 def _is_file(path: Path) -> bool:
     with suppress(OSError):
-        return path.is_file() and not path.is_symlink()
+        return path.is_file()
     return False
 
 

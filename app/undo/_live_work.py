@@ -146,20 +146,14 @@ def refuse_to_end_programs(run_id: str, workspace: Path) -> None:
         )
 
 
-def names_in_use(run_id: str, workspace: Path) -> set[str]:
-    """Of the programs that go on after an undo: their working folders, and the files they have open for writing."""
+def pids_to_be_ended(run_id: str, workspace: Path) -> set[int]:
     import psutil
 
-    ending = set()
+    pids = set()
     for note in _to_be_ended(run_id, workspace):
         with suppress(psutil.Error):
-            ending |= {note.pid, *(child.pid for child in psutil.Process(note.pid).children(recursive=True))}
-    paths = set()
-    for pid in set(psutil.pids()) - ending:
-        with suppress(psutil.Error, OSError):
-            paths.add((process := psutil.Process(pid)).cwd())
-            paths.update(file.path for file in process.open_files() if getattr(file, "mode", None) != "r")
-    return {path.relative_to(workspace).as_posix() for path in map(Path, paths) if path.is_relative_to(workspace)}
+            pids |= {note.pid, *(child.pid for child in psutil.Process(note.pid).children(recursive=True))}
+    return pids
 
 
 def end_live_work(run_id: str, workspace: Path) -> None:

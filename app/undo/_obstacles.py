@@ -10,8 +10,9 @@ from pathlib import Path
 from .._safe_disk import is_folder, refuse_links
 from ..snapshots import parents
 from ._databases import database_of, parted_from_its_database
-from ._live_work import names_in_use
+from ._live_work import pids_to_be_ended
 from ._moves import Move, MoveLog, Place, Side, folded
+from ._open_files import OpenFiles
 
 EDITED = "it was edited since"
 IN_THE_WAY = "something else is in its place"
@@ -31,15 +32,15 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
     for index in remaining:
         if reason := _own_obstacle(log, moves[index], sources.get(index), side, overwrite):
             held.setdefault(index, reason)
-    in_use = names_in_use(log.run_id, log.workspace) if remaining else set()
-    for index in remaining:
-        names = {place.name for place in (sources.get(index), moves[index].place(side)) if place}
-        is_open = not in_use.isdisjoint({*names, *map(database_of, names)})
-        if is_open and not moves[index].is_folder and not moves[index].stays:
-            held[index] = OPEN
+    in_use = OpenFiles(pids_to_be_ended(log.run_id, log.workspace))
+    held |= {index: OPEN for index in remaining if _is_in_use(log, moves[index], sources.get(index), side, in_use)}
     forced = (at for at in sources if overwrite and _own_obstacle(log, moves[at], sources[at], side, False))
     done = set(range(len(moves))).difference(remaining)
     edited = {place.name for at in forced if (place := moves[at].place(side))}
+
+    def can_go(folder: str, leaving: _Departures) -> bool:
+        return leaving.empties(folder) and not in_use.is_held(log.workspace / folder)
+
     while True:
         free = [index for index in remaining if index not in held and not moves[index].stays]
         leaving = _Departures(log.workspace, (sources[index].name for index in free if index in sources))
@@ -55,7 +56,7 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
             source, target = sources.get(index), moves[index].place(side)
             if source and not target and source.name in unfilled:
                 found[index] = unfilled[source.name]
-            elif source and source.kind == "folder" and (source.name in in_use or not leaving.empties(source.name)):
+            elif source and source.kind == "folder" and not can_go(source.name, leaving):
                 found[index] = NOT_EMPTY
             elif source and source.kind == "unseen" and source.name in around_held:
                 found[index] = HOLDS_KEPT
@@ -109,6 +110,18 @@ def _own_obstacle(log: MoveLog, move: Move, source: Place | None, side: Side, ov
         return EDITED
     modes = {place.mode for place in (move.before, move.after) if place}
     return EDITED if len(modes) > 1 and stat.S_IMODE(found.st_mode) not in modes and not overwrite else None
+
+
+def _is_in_use(log: MoveLog, move: Move, source: Place | None, side: Side, in_use: OpenFiles) -> bool:
+    """A reader counts only where an only copy would take its file's name: gzip deletes that name when it is done."""
+    if move.is_folder or move.stays:
+        return False
+    target = move.place(side)
+    names = {place.name for place in (source, target) if place}
+    if any(in_use.is_held(log.workspace / name) for name in {*names, *map(database_of, names)} if name):
+        return True
+    is_an_only_copy = bool(move.before)
+    return bool(target and is_an_only_copy and in_use.is_open(log.workspace / target.name))
 
 
 def _is_too_long(path: Path) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 from ..exceptions import ConfigError
 from ..journal import Past, Record
 from ..snapshots import MissingSnapshot, Snapshots, write_out
-from ._moves import MoveLog
+from ._moves import MoveLog, undo_folder
 
 
 def note_what_is_found(log: MoveLog) -> list[str]:
@@ -32,7 +32,7 @@ def recover(records: list[Record], folder: Path) -> dict[Path, list[str]]:
         with suppress(ConfigError):
             found |= set(MoveLog.read(past.id, name, past.workspace).found)
     if not found:
-        raise ConfigError(f"No undo of the run {past.id} has kept a copy of the workspace.")
+        raise ConfigError(f"No undo of the run {past.id} is on record in {undo_folder(past.id)}.")
     snapshots, made = Snapshots(past.id, past.workspace), {}
     try:
         folder.mkdir(mode=0o700, parents=True)

@@ -452,3 +452,12 @@ async def test_no_database_is_put_under_the_empty_journal_of_a_program_that_cann
     before = texts(workspace)
     assert not is_whole(undo())
     assert texts(workspace) == before
+
+
+async def test_a_journal_that_the_run_left_without_its_database_is_redone_so(workspace):
+    write(workspace, {"d.db": "rows", "d.db-wal": "more rows"})
+    await run_doing(workspace, (workspace / "d.db").unlink)
+    after = state_of(workspace)
+    assert is_whole(undo())
+    assert is_whole(redo())
+    assert state_of(workspace) == after

@@ -1,0 +1,62 @@
+"""Which files and folders other programs are using. They go by inode, since a container knows them by other paths."""
+
+import os
+import stat
+import sys
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+FileId = tuple[int, int]
+
+
+class OpenFiles:
+    def __init__(self, ignored_pids: Container[int]) -> None:
+        import psutil
+
+        self._is_held: dict[FileId, bool] = dict.fromkeys(_locked(ignored_pids), True)
+        for pid in (pid for pid in psutil.pids() if pid not in ignored_pids):
+            with suppress(psutil.Error, OSError):
+                for path, is_held in _used_by(pid):
+                    with suppress(OSError):
+                        found = path.stat()
+                        key = found.st_dev, found.st_ino
+                        self._is_held[key] = is_held or self._is_held.get(key, False)
+
+    def is_open(self, path: Path) -> bool:
+        return _id_of(path) in self._is_held
+
+    def is_held(self, path: Path) -> bool:
+        """Open for writing, locked, or a program's working folder."""
+        return self._is_held.get(_id_of(path), False)
+
+
+def _id_of(path: Path) -> FileId:
+    with suppress(OSError):
+        found = path.lstat()
+        return found.st_dev, found.st_ino
+    return -1, -1
+
+
+def _used_by(pid: int) -> Iterator[tuple[Path, bool]]:
+    import psutil
+
+    if sys.platform != "linux":
+        yield Path((process := psutil.Process(pid)).cwd()), True
+        yield from ((Path(file.path), True) for file in process.open_files())
+        return
+    yield Path(f"/proc/{pid}/cwd"), True
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(OSError):
+            yield link, bool(link.lstat().st_mode & stat.S_IWUSR)
+
+
+def _locked(ignored_pids: Container[int]) -> Iterator[FileId]:
+    """Linux lists the locks of every account."""
+    with suppress(OSError):
+        for line in Path("/proc/locks").read_text().splitlines():
+            with suppress(ValueError):
+                pid, place = line.split()[-4:-2]
+                major, minor, inode = place.split(":")
+                if int(pid) not in ignored_pids:
+                    yield os.makedev(int(major, 16), int(minor, 16)), int(inode)
