@@ -16,6 +16,7 @@ from ..schema import Message, ToolCall, add_note
 from ..tool import PlanningTool, ToolFailure, ToolResult, store_of
 from ._finish import json_in
 from ._hook import ModelRequest, NextModel, NextRun, NextTool, TurnHook, all_tools_of
+from ._undo_watch import UndoWatch
 
 if TYPE_CHECKING:
     from ..agent import BaseAgent, ToolCallAgent
@@ -35,13 +36,9 @@ _RUNS_AGAIN = (
 _NOT_RUN = ToolFailure(error="Not run: the run stopped first.")
 _RESUMED, _FOLLOWED_UP = "the run was stopped, and has now been resumed.", "this request comes after a pause."
 _RESET = (
-    "Files are as they were left, unless the user has changed them or undone work since: look before you delete any. "
+    "Files are as they were left, unless the user has changed them. "
     "Python variables, the shell and the browser were reset. "
     "Python has only its folder, and the shell its folder and exported variables."
-)
-_PARTLY_UNDONE = (
-    "The user undid work that you no longer see, but these files could not go back to how they were: {}. "
-    "Some may be the only copy of something, so look before you change or overwrite any."
 )
 
 
@@ -54,7 +51,7 @@ class Journaling(TurnHook):
         self._known: dict[str, PastCall] = {}
         self._calls_of_code: dict[str, dict[str, PastCodeCall]] = {}
         self.was_reset = self._owes_a_note = False
-        self._left_by_undo = ""
+        self._undos = UndoWatch(track)
         self._earlier_task: Message | None = None
         self.innermost = _BeforeEachRequest(self._follow)
 
@@ -66,7 +63,6 @@ class Journaling(TurnHook):
         if track := self._track.recall(agent.messages):
             self._restore(agent, track, is_live=run.journal.live_agents.get(self._track.name) is agent)
         run.journal.live_agents[self._track.name] = agent
-        self._left_by_undo = run.journal.past.left_by_undo if run.journal.past else ""
         if past and past.is_over and past.outcome:
             return _with_its_output(past.outcome, agent)
         if past:
@@ -89,12 +85,10 @@ class Journaling(TurnHook):
             return (
                 turn.reply if turn.calls else turn.reply.model_copy()
             )  # words count as an answer only if they are new
-        if self._owes_a_note or self._left_by_undo:
-            passing = request.messages[len(agent.messages) :]
-            notes = [f"{_RESUMED if self._past else _FOLLOWED_UP} {_RESET}"] if self._owes_a_note else []
-            notes += [_PARTLY_UNDONE.format(self._left_by_undo)] if self._left_by_undo else []
-            add_note(agent.memory, " ".join(notes))
-            self._owes_a_note, self._left_by_undo = False, ""
+        notes = [f"{_RESUMED if self._past else _FOLLOWED_UP} {_RESET}"] if self._owes_a_note else []
+        if note := " ".join([*notes, self._undos.news()]).strip():
+            passing, self._owes_a_note = request.messages[len(agent.messages) :], False
+            add_note(agent.memory, note)
             request = replace(request, messages=[*agent.messages, *passing])
         reply = await proceed(request)
         self._follow(agent, reply)
@@ -126,7 +120,7 @@ class Journaling(TurnHook):
             if known and (known.made_by_its_code or known.waits_for_the_model):
                 emit(Notice(_RUNS_AGAIN))
             with scoped(earlier_answers=dict(known.answers) if known and known.state == "waiting" else None):
-                result = await self._call(call, proceed)
+                result = await self._call(agent, call, proceed)
             if tool:
                 self._track.follow_tool(tool.name, tool._saved_state())
         self._track.write_result(as_message(result, call), _why_not_run(call) if result.error else None)
@@ -142,15 +136,22 @@ class Journaling(TurnHook):
             return _UNKNOWN
         return _UNKNOWN.replace(system=_CALLS_ARE_KEPT.format(counted(finished, "call")))
 
-    async def _call(self, call: ToolCall, proceed: NextTool) -> ToolResult:
+    async def _call(self, agent: "ToolCallAgent", call: ToolCall, proceed: NextTool) -> ToolResult:
         run = run_context()
         assert run
+
+        def hold_back_after_an_undo() -> None:
+            if call.saved_index is None:  # a workflow's calls rest on no picture of the files
+                self._undos.check(agent)
+
         if run.before_call:  # so that a job which is held back is not left with a call of unknown outcome
             await run.clear_to_call("tool")
         self._track.write("call", call=call.id)
         await run.clear_to_call("tool")
         try:
-            returned = await proceed(call)
+            with scoped(recheck_call=hold_back_after_an_undo):
+                hold_back_after_an_undo()
+                returned = await proceed(call)
         except ToolError as refusal:
             return ToolFailure(error=str(refusal))
         except NeedsInput as need:

@@ -97,6 +97,7 @@ class Track:
     results: dict[str, Message] = field(default_factory=dict)
     standings: dict[str, dict[str, Any]] = field(default_factory=dict)
     answers: int = 0
+    turn_began: float | None = None
     code_calls: dict[str, PastCodeCall] = field(default_factory=dict)
     """By id."""
     digests: dict[str, str] = field(default_factory=dict)
@@ -158,8 +159,6 @@ class Past:
         self.files: list[str] = []
         self.given: set[str] = set()
         """Files that the person added after the run began."""
-        self.left_by_undo = ""
-        """The files that an undo did not put back, if no call has been made since."""
         self.calls_made = 0
         self._call_times: list[list[float]] = []
         self._open_calls: dict[tuple[str, str], list[float]] = {}
@@ -277,8 +276,6 @@ class Past:
     def _take(self, record: Record) -> None:
         track = self.tracks.setdefault(record.get("track") or "", Track())
         self._take_what_the_person_said(record, track)
-        if record["type"] == "call" or record.get("when") == "redo" or "left" in record:
-            self.left_by_undo = record.get("left", "")
         match record["type"]:
             case "work":
                 known = [record[name] for name in ("track", "key", "request", "agent", "step", "outermost")]
@@ -303,7 +300,9 @@ class Past:
             case "given":
                 self.given.update(record["files"])
             case "memory":
+                turn = track.turn
                 _follow_memory(track, record, self._read_message)
+                track.turn_began = record["time"] if track.turn and track.turn is not turn else track.turn_began
             case "call" | "question" | "answer" if call := track.call_with_id(record["call"]):
                 call.state = "waiting" if record["type"] == "question" else "started"
                 call.waits_for_the_model = False

@@ -61,7 +61,10 @@ class Corrections(TurnHook):
         if call.function.name == "terminate" or not made or not (work := current_scope().work):
             return await proceed(call)
 
+        outer_check = current_scope().recheck_call or (lambda: None)
+
         def hold_back_if_overtaken() -> None:
+            outer_check()
             if made.saved_index is not None:  # a workflow's was made without any. The agent takes the step over
                 is_overtaken = bool(self._standing) and has_a_model(agent)
             elif is_overtaken := bool(self._new_to(agent)):

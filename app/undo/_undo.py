@@ -10,6 +10,7 @@ from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, PastSnapshot, Record
 from ..snapshots import UNKNOWN, Listing, Snapshots, with_store
+from ._announcements import announce
 from ._authors import Authors
 from ._live_work import running_programs, runs_whose_processes_end
 from ._moves import Move, MoveLog, Side
@@ -69,12 +70,17 @@ class Undo:
             log.save()
             facts = {"moves": log.name, "side": self.side, "workspace": str(log.workspace)}
             journal.append(self.record | facts, sync=True)
+        problems = log.problems if self.side == "after" else {}
+        begun = announce(log.workspace, sorted({log.moves[index].name for index in remaining}), problems)
         failed = play(log, self.side, overwrite)
         uncopied = make_spare_copies(log)
-        log.finished = self.side
-        log.save()
         hard = {index: why for index, why in failed.items() if overwrite or why not in (EDITED, IN_THE_WAY)}
         report = self._report(list({*remaining, *failed, *range(count, len(log.moves))}), failed, hard)
+        left = report.failed | {change.moved_from or change.name: why for change, why in report.kept.items()}
+        changed = [name for change in report.changes for name in (change.moved_from, change.name) if name]
+        announce(log.workspace, changed, left, in_place_of=begun)
+        log.finished = self.side
+        log.save()
         for index in failed:
             if log.is_in_slot(move := log.moves[index]) and move.before:
                 report.notes.append(f"{move.before.name} is for now at {log.slot_of(move)}")
@@ -122,8 +128,6 @@ class NewUndo(Undo):
         self.record["before"] = self._snapshots.keep(self._now)
         self.log.moves = []
         self.log.problems = left.failed | {change.name: why for change, why in left.kept.items()}
-        if self.log.problems:
-            self.record["left"] = some_of([f"{name} ({why})" for name, why in self.log.problems.items()], 100)
         try:
             for index, move in enumerate(planned):
                 if index not in held:

@@ -410,3 +410,43 @@ async def test_the_model_is_told_what_an_undo_could_not_put_back(workspace, monk
             asked = len(model.requests)
             await session.resume()
     assert "could not go back to how they were: film (it was left out" in str(model.requests[asked].messages)
+
+
+@pytest.mark.parametrize("pause", ["while it thinks", "at a question", "between requests"])
+async def test_another_run_is_told_of_an_undo_before_it_acts(workspace, pause):
+    write(workspace, {"keys": "real"})
+    swapping = [lambda: (workspace / "keys").rename(workspace / "old"), lambda: write(workspace, {"keys": "blank"})]
+    other = await run_doing(workspace, *swapping)
+
+    @tool(needs_approval=pause == "at a question")
+    def overwrite() -> str:
+        """Overwrite the blank."""
+        write(workspace, {"keys": "new"})
+        return "Done."
+
+    def reply(request):
+        if "It changed old, keys" in str(request.messages) or not request.tools:
+            return "It is no longer blank."
+        if pause == "between requests" and "Second" not in str(request.messages):
+            return "It is blank."
+        if pause == "while it thinks":
+            undo(other.run_id)
+        return calls(call("overwrite"), call("overwrite"))
+
+    with ScriptedModel(otherwise=reply) as model:
+        session = Session(ToolCallAgent(llm=model.llm(), tools=[overwrite]))
+        result = await session.send("First")
+        if pause != "while it thinks":
+            undo(other.run_id)
+            result = await (session.answer(result.pending.id, True) if result.pending else session.send("Second"))
+    assert "It changed old, keys" in str([request.messages for request in model.requests])
+    assert texts(workspace) == {"keys": "real"}
+
+
+async def test_no_only_copy_takes_the_name_of_a_file_that_is_being_read(workspace):
+    write(workspace, {"dump": "the original"})
+    await run_doing(workspace, lambda: (workspace / "dump").rename(workspace / "old"), (workspace / "dump").touch)
+    with (workspace / "dump").open():
+        assert "a program is using it" in undo().failed["dump"]
+    assert texts(workspace) == {"old": "the original", "dump": ""}
+    assert is_whole(undo())

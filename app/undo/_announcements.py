@@ -1,0 +1,53 @@
+"""The latest undos and redos of all runs, so that no agent goes on from a picture of the files that one made untrue."""
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from .._disk import write_atomically
+from .._text import some_of
+from ..config import home_folder
+from ._overlap import overlap
+
+_KEPT, _NAMED = 200, 60
+
+
+class Announcement(NamedTuple):
+    workspace: str
+    time: float
+    changed: str
+    left: str
+    """The files that did not go back, each with why."""
+
+
+def _path() -> Path:
+    return home_folder() / "undos.json"
+
+
+def _read() -> list[Announcement]:
+    with suppress(OSError, ValueError, TypeError):
+        stored = json.loads(_path().read_bytes())
+        return [Announcement(*each) for each in stored["undos"]] if stored.get("format") == 1 else []
+    return []
+
+
+def announce(workspace: Path, changed: list[str], left: dict[str, str], in_place_of: float | None = None) -> float:
+    """Under the lock that undos share. Returns its time."""
+    reasons = some_of([f"{name} ({why})" for name, why in left.items()], _NAMED)
+    new = Announcement(str(workspace), time.time(), some_of(changed, _NAMED), reasons)
+    undos = [*(each for each in _read() if each.time != in_place_of), new][-_KEPT:]
+    with suppress(OSError):
+        write_atomically(_path(), json.dumps({"format": 1, "undos": undos}).encode(), 0o600)
+    return new.time
+
+
+def undos_since(moment: float, workspace: Path) -> list[Announcement]:
+    try:
+        is_news = _path().stat().st_mtime > moment - 2
+    except OSError:
+        return []
+    return (
+        [each for each in _read() if each.time > moment and overlap(workspace, Path(each.workspace))] if is_news else []
+    )
