@@ -51,7 +51,7 @@ class Journaling(TurnHook):
         self._known: dict[str, PastCall] = {}
         self._calls_of_code: dict[str, dict[str, PastCodeCall]] = {}
         self.was_reset = self._owes_a_note = False
-        self._undos = UndoWatch(track)
+        self._undos = UndoWatch(has_earlier_talk=False)
         self._earlier_task: Message | None = None
         self.innermost = _BeforeEachRequest(self._follow)
 
@@ -62,6 +62,8 @@ class Journaling(TurnHook):
         assert run and run.journal
         if track := self._track.recall(agent.messages):
             self._restore(agent, track, is_live=run.journal.live_agents.get(self._track.name) is agent)
+        elif agent.messages and self._track.name not in run.journal.live_agents:
+            self._undos = UndoWatch(has_earlier_talk=True)
         run.journal.live_agents[self._track.name] = agent
         if past and past.is_over and past.outcome:
             return _with_its_output(past.outcome, agent)
@@ -86,7 +88,7 @@ class Journaling(TurnHook):
                 turn.reply if turn.calls else turn.reply.model_copy()
             )  # words count as an answer only if they are new
         notes = [f"{_RESUMED if self._past else _FOLLOWED_UP} {_RESET}"] if self._owes_a_note else []
-        if note := " ".join([*notes, self._undos.news()]).strip():
+        if note := " ".join([*notes, self._undos.news(agent)]).strip():
             passing, self._owes_a_note = request.messages[len(agent.messages) :], False
             add_note(agent.memory, note)
             request = replace(request, messages=[*agent.messages, *passing])

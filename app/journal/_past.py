@@ -97,7 +97,6 @@ class Track:
     results: dict[str, Message] = field(default_factory=dict)
     standings: dict[str, dict[str, Any]] = field(default_factory=dict)
     answers: int = 0
-    turn_began: float | None = None
     code_calls: dict[str, PastCodeCall] = field(default_factory=dict)
     """By id."""
     digests: dict[str, str] = field(default_factory=dict)
@@ -142,6 +141,8 @@ class Past:
         self.id, self.began = records[0]["id"], records[0]["time"]
         # No undo takes a workspace back to where it stood, so the undone records count here.
         self.workspace = workspace or Path(next(r["workspace"] for r in reversed(records) if "workspace" in r))
+        self.workspaces = {self.workspace, *(Path(r["workspace"]) for r in records if "workspace" in r)}
+        """Wherever it has stood."""
         self.has_workspace = records[0].get("has_workspace", True) or any(
             r["type"] == "workspace used" for r in records
         )
@@ -300,9 +301,7 @@ class Past:
             case "given":
                 self.given.update(record["files"])
             case "memory":
-                turn = track.turn
                 _follow_memory(track, record, self._read_message)
-                track.turn_began = record["time"] if track.turn and track.turn is not turn else track.turn_began
             case "call" | "question" | "answer" if call := track.call_with_id(record["call"]):
                 call.state = "waiting" if record["type"] == "question" else "started"
                 call.waits_for_the_model = False

@@ -31,8 +31,6 @@ class TrackWriter:
     def __init__(self, write: Callable[..., None], name: str, past: Track | None) -> None:
         self.name, self._write, self._past = name, write, past
         self._answers = past.answers if past else 0
-        self.informed_at = past.turn_began if past else None
-        """The moment up to which its model knows of undos."""
         self._messages: list[Message] = []
         self._contents: list[str | None] = []
         self._results: dict[str | None, Message] = {}

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._disk import SCRATCH_FOLDER
+from .._safe_disk import can_rename
 from ..config import home_folder, own_files_in, package_folders, private_places, shared_places
 
 HOME = "/tmp/home"
@@ -36,7 +37,7 @@ def mounts(workspace: Path) -> list[str]:
     # Where the home is on another disk, this holds what undo set aside, and the files of an unfinished undo.
     undone = [path for path in [workspace / SCRATCH_FOLDER / "undo"] if os.path.realpath(path) == str(path)]
     with suppress(OSError):  # the sandbox outlasts an undo, and can hide only what is there already
-        if undone and workspace.stat().st_dev != home_folder().stat().st_dev:
+        if undone and not can_rename(workspace, home_folder()):
             undone[0].mkdir(0o700, parents=True, exist_ok=True)
     hidden = [
         place

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -43,11 +44,9 @@ def announce(workspace: Path, changed: list[str], left: dict[str, str], in_place
     return new.time
 
 
-def undos_since(moment: float, workspace: Path) -> list[Announcement]:
-    try:
-        is_news = _path().stat().st_mtime > moment - 2
-    except OSError:
-        return []
-    return (
-        [each for each in _read() if each.time > moment and overlap(workspace, Path(each.workspace))] if is_news else []
-    )
+def undos_since(moment: float, workspaces: Collection[Path]) -> list[Announcement]:
+    with suppress(OSError):
+        if _path().stat().st_mtime > moment - 2:
+            later = (each for each in _read() if each.time > moment)
+            return [each for each in later if any(overlap(own, Path(each.workspace)) for own in workspaces)]
+    return []

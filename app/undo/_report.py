@@ -47,7 +47,8 @@ def report_on(
         elif held[index] == NOT_EMPTY:
             not_empty.append(change.name)
         elif index in held_even_so:
-            report.failed[change.name] = held_even_so[index]
+            still = f", and it is still at {change.moved_from}" if change.moved_from else ""
+            report.failed[change.name] = held_even_so[index] + still
         else:
             report.kept[change] = staying.get(change.name, IN_THE_WAY) if held[index] == IN_THE_WAY else held[index]
     if not_empty:

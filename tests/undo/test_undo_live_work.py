@@ -5,6 +5,7 @@ import mmap
 import os
 import sys
 import threading
+import time
 
 import psutil
 import pytest
@@ -13,7 +14,10 @@ from undoing import is_whole, redo, run_doing, texts, undo, write
 
 from surehand.agent import Manus, ToolCallAgent
 from surehand.exceptions import ConfigError
+from surehand.hook import _undo_watch
+from surehand.run import Run
 from surehand.sandbox import is_isolated
+from surehand.schema import Message
 from surehand.session import Session, StoredRun
 from surehand.snapshots import Snapshots, _snapshots, expire_snapshots
 from surehand.snapshots._store import Store, with_store
@@ -412,7 +416,7 @@ async def test_the_model_is_told_what_an_undo_could_not_put_back(workspace, monk
     assert "could not go back to how they were: film (it was left out" in str(model.requests[asked].messages)
 
 
-@pytest.mark.parametrize("pause", ["while it thinks", "at a question", "between requests"])
+@pytest.mark.parametrize("pause", ["while it thinks", "at a question", "between requests", "during its answer"])
 async def test_another_run_is_told_of_an_undo_before_it_acts(workspace, pause):
     write(workspace, {"keys": "real"})
     swapping = [lambda: (workspace / "keys").rename(workspace / "old"), lambda: write(workspace, {"keys": "blank"})]
@@ -427,7 +431,9 @@ async def test_another_run_is_told_of_an_undo_before_it_acts(workspace, pause):
     def reply(request):
         if "It changed old, keys" in str(request.messages) or not request.tools:
             return "It is no longer blank."
-        if pause == "between requests" and "Second" not in str(request.messages):
+        if pause in ("between requests", "during its answer") and "Second" not in str(request.messages):
+            if pause == "during its answer":
+                undo(other.run_id)
             return "It is blank."
         if pause == "while it thinks":
             undo(other.run_id)
@@ -436,8 +442,9 @@ async def test_another_run_is_told_of_an_undo_before_it_acts(workspace, pause):
     with ScriptedModel(otherwise=reply) as model:
         session = Session(ToolCallAgent(llm=model.llm(), tools=[overwrite]))
         result = await session.send("First")
-        if pause != "while it thinks":
+        if pause in ("at a question", "between requests"):
             undo(other.run_id)
+        if pause != "while it thinks":
             result = await (session.answer(result.pending.id, True) if result.pending else session.send("Second"))
     assert "It changed old, keys" in str([request.messages for request in model.requests])
     assert texts(workspace) == {"keys": "real"}
@@ -450,3 +457,16 @@ async def test_no_only_copy_takes_the_name_of_a_file_that_is_being_read(workspac
         assert "a program is using it" in undo().failed["dump"]
     assert texts(workspace) == {"old": "the original", "dump": ""}
     assert is_whole(undo())
+
+
+async def test_talk_from_before_a_run_is_told_of_an_undo_once(workspace, monkeypatch):
+    await run_doing(workspace, (workspace / "made").touch)
+    undo()
+    monkeypatch.setattr(_undo_watch, "_PROGRAM_BEGAN", time.time())
+    with scripted() as model:
+        fresh, agent = ToolCallAgent(llm=model.llm()), ToolCallAgent(llm=model.llm())
+        agent.messages = [Message.user_message("Is it there?"), Message.assistant_message("It is.")]
+        for each in (fresh, agent, agent):
+            async with Run(workspace=workspace, journal=True, on_event=lambda event: None):
+                await each.run("Go on.")
+    assert [str(each.messages).count("It changed made") for each in (fresh, agent)] == [0, 1]
