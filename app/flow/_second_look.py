@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._encoding import printable
-from .._secrets import mask_secrets
+from .._secrets import mask_secrets, masked_passwords
 from .._text import cut
 from .._threads import in_thread
 from ..agent import ToolCallAgent
@@ -57,7 +57,7 @@ async def take_a_second_look(state: FlowState, answer: str) -> None:
     judgement = Judgement(_PROMPT, _schema(len(lines)))
     numbered = "\n".join(f"{number}: {line}" for number, line in enumerate(lines, 1))
     try:
-        item = Item(text=f"{background}\n\n{numbered}")
+        item = Item(text=masked_passwords(f"{background}\n\n{numbered}"))
         verdict = await ask_for_verdict(agent, agent.llm, Throttle(agent.llm), judgement, item)
     except (LLMError, UnusableReply, ToolError) as error:
         warn(ReviewReason(f"The data got no second look. {error}"))
