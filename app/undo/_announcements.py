@@ -28,9 +28,9 @@ def _path() -> Path:
 
 
 def _read() -> list[Announcement]:
-    with suppress(OSError, ValueError, TypeError):
+    with suppress(OSError, ValueError, TypeError, KeyError):
         stored = json.loads(_path().read_bytes())
-        return [Announcement(*each) for each in stored["undos"]] if stored.get("format") == 1 else []
+        return [Announcement(*each) for each in stored["undos"]] if stored["format"] == 1 else []
     return []
 
 

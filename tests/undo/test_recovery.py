@@ -1,16 +1,21 @@
 import random
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from product import FIXTURES
 from undoing import redo, run_doing, texts, undo, write
 
+from surehand.config import home_folder
 from surehand.exceptions import ConfigError
 from surehand.session import StoredRun
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
+from surehand.undo import undos_since
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -62,3 +67,14 @@ async def test_a_snapshot_leaves_the_programs_own_database_locked(workspace):
         undo()
         other = subprocess.run([sys.executable, "-c", taking], cwd=workspace, capture_output=True)
     assert b"locked" in other.stderr
+
+
+def test_the_list_of_undos_of_format_1_is_read_and_a_damaged_one_is_passed_over():
+    home_folder().mkdir(parents=True, exist_ok=True)
+    stored = Path(shutil.copy(FIXTURES / "undos-format-1.json", home_folder() / "undos.json"))
+    [found] = undos_since(0, [Path("/projects")])
+    assert found.left == "film.mov (it was left out of the snapshot)"
+    assert undos_since(0, [Path("/projects/notes")]) == []
+    for damage in ("[]", "{}", '{"format": 1, "undos": [[1]]}', '{"format": 1}', '{"form'):
+        stored.write_text(damage)
+        assert undos_since(0, [Path("/projects")]) == []
