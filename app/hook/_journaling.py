@@ -88,7 +88,7 @@ class Journaling(TurnHook):
                 turn.reply if turn.calls else turn.reply.model_copy()
             )  # words count as an answer only if they are new
         notes = [f"{_RESUMED if self._past else _FOLLOWED_UP} {_RESET}"] if self._owes_a_note else []
-        if note := " ".join([*notes, self._undos.news(agent)]).strip():
+        if note := " ".join([*notes, self._undos.tell(agent)]).strip():
             passing, self._owes_a_note = request.messages[len(agent.messages) :], False
             add_note(agent.memory, note)
             request = replace(request, messages=[*agent.messages, *passing])
@@ -143,7 +143,8 @@ class Journaling(TurnHook):
         assert run
 
         def hold_back_after_an_undo() -> None:
-            if call.saved_index is None:  # a workflow's calls rest on no picture of the files
+            # A workflow's calls rest on no picture of the files, and those that code makes are part of work under way.
+            if call.saved_index is None and not (current_scope().call or call).parent_id:
                 self._undos.check(agent)
 
         if run.before_call:  # so that a job which is held back is not left with a call of unknown outcome

@@ -9,6 +9,7 @@ from ..run import run_context
 
 if TYPE_CHECKING:
     from ..agent import BaseAgent
+    from ..undo import Announcement
 
 _PROGRAM_BEGAN = time.time()
 _DETAILED = 5
@@ -27,29 +28,33 @@ class UndoWatch:
         self._workspaces = {run.run.workspace, *(past.workspaces if past else ())}
         began = min(past.began, _PROGRAM_BEGAN) if past else _PROGRAM_BEGAN
         self._since = 0 if has_earlier_talk else began
-        self._known: set[str] = set()
-        self._held_back_step: int | None = None
+        self._told: set[str] = set()
 
-    def news(self, agent: "BaseAgent") -> str:
+    def tell(self, agent: "BaseAgent") -> str:
+        """For a note to the model. It is given once, though a summary may later drop it."""
+        undos = self._unknown_to(agent)
+        self._told.update(undos)
+        return _news_of(undos) if undos else ""
+
+    def check(self, agent: "BaseAgent") -> None:
+        """A reply's results join the history together, so all of its later calls are held back too."""
+        if undos := self._unknown_to(agent):
+            raise ToolError(f"Not run. {_news_of(undos)}")
+
+    def _unknown_to(self, agent: "BaseAgent") -> dict[str, "Announcement"]:
         from ..undo import undos_since
 
         undos = {_written(each.time): each for each in undos_since(self._since, self._workspaces)}
-        unknown = (at for at in undos if at not in self._known)
-        times = [at for at in unknown if not any(at in (message.content or "") for message in agent.messages)]
-        self._known.update(undos)
-        if not times:
-            return ""
-        changed = [f"It changed {undos[at].changed}." for at in times if undos[at].changed]
-        left = [f"These could not go back to how they were: {undos[at].left}." for at in times if undos[at].left]
-        told = [_UNDONE.format(", ".join(times)), *changed[-_DETAILED:], *left[-_DETAILED:], _CAUTION]
-        return " ".join(dict.fromkeys(told))
+        untold = [at for at in undos if at not in self._told]
+        self._told.update(at for at in untold if any(at in (message.content or "") for message in agent.messages))
+        return {at: undos[at] for at in untold if at not in self._told}
 
-    def check(self, agent: "BaseAgent") -> None:
-        if news := self.news(agent):
-            self._held_back_step = agent.current_step
-            raise ToolError(f"Not run. {news}")
-        if self._held_back_step == agent.current_step:
-            raise ToolError("Not run, since an earlier call of this reply was not.")
+
+def _news_of(undos: dict[str, "Announcement"]) -> str:
+    changed = [f"It changed {each.changed}." for each in undos.values() if each.changed]
+    left = [f"These could not go back to how they were: {each.left}." for each in undos.values() if each.left]
+    told = [_UNDONE.format(", ".join(undos)), *changed[-_DETAILED:], *left[-_DETAILED:], _CAUTION]
+    return " ".join(dict.fromkeys(told))
 
 
 def _written(moment: float) -> str:

@@ -13,7 +13,7 @@ Where runs overlap, a file counts as this run's if only its tools were running w
 cannot be put back, a file that may be the same one under another name stays, even when forced.
 """
 
-from ._announcements import undos_since
+from ._announcements import Announcement, undos_since
 from ._checkpoints import Checkpoints
 from ._live_work import LiveWork, end_live_work, has_live_work, refuse_to_end_programs
 from ._moves import has_unlogged_undo, undo_folder, unfinished_log

@@ -34,14 +34,22 @@ def _read() -> list[Announcement]:
     return []
 
 
-def announce(workspace: Path, changed: list[str], left: dict[str, str], in_place_of: float | None = None) -> float:
-    """Under the lock that undos share. Returns its time."""
-    reasons = some_of([f"{name} ({why})" for name, why in left.items()], _NAMED)
-    new = Announcement(str(workspace), time.time(), some_of(changed, _NAMED), reasons)
-    undos = [*(each for each in _read() if each.time != in_place_of), new][-_KEPT:]
-    with suppress(OSError):
-        write_atomically(_path(), json.dumps({"format": 1, "undos": undos}).encode(), 0o600)
-    return new.time
+def announce(
+    workspaces: Collection[str], changed: list[str], left: dict[str, str], in_place_of: float | None = None
+) -> float:
+    """Under the lock that undos share. `workspaces` are the paths that one folder has had. Returns its time."""
+    reasons, now = some_of([f"{name} ({why})" for name, why in left.items()], _NAMED), time.time()
+    new = (Announcement(workspace, now, some_of(changed, _NAMED), reasons) for workspace in workspaces)
+    undos = [*(each for each in _read() if each.time != in_place_of), *new][-_KEPT:]
+    try:
+        _write(undos)
+    except OSError:  # on a full disk, the names may be too much
+        _write([each._replace(changed="", left="") for each in undos])
+    return now
+
+
+def _write(undos: list[Announcement]) -> None:
+    write_atomically(_path(), json.dumps({"format": 1, "undos": undos}).encode(), 0o600)
 
 
 def undos_since(moment: float, workspaces: Collection[Path]) -> list[Announcement]:

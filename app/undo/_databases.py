@@ -90,6 +90,7 @@ def meets_a_stranger(log: MoveLog, place: Place) -> str | None:
 
     def is_as_logged(name: str) -> bool:
         moves = [move for move in log.moves if (own := move.place(move.at)) and own.name == name]
+        moves = [move for move in moves if not move.is_folder]
         if not _is_file(path := log.workspace / name):
             return not moves
         found = path.stat()

@@ -1,5 +1,6 @@
 """Says what an undo would do, or did, in terms of files."""
 
+import os
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -47,7 +48,8 @@ def report_on(
         elif held[index] == NOT_EMPTY:
             not_empty.append(change.name)
         elif index in held_even_so:
-            still = f", and it is still at {change.moved_from}" if change.moved_from else ""
+            is_there = change.moved_from and os.path.lexists(log.workspace / change.moved_from)
+            still = f", and it is still at {change.moved_from}" if is_there else ""
             report.failed[change.name] = held_even_so[index] + still
         else:
             report.kept[change] = staying.get(change.name, IN_THE_WAY) if held[index] == IN_THE_WAY else held[index]

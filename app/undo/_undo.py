@@ -65,20 +65,21 @@ class Undo:
         log = self.log
         remaining, count = log.remaining(self.side), len(log.moves)
         self.notes += note_what_is_found(log)
+        paths = {str(log.workspace), *(record["workspace"] for record in journal.records if "workspace" in record)}
+        problems = log.problems if self.side == "after" else {}
+        begun = announce(paths, sorted({log.moves[index].name for index in remaining}), problems)
         if self.record:
             log.finished = None
             log.save()
             facts = {"moves": log.name, "side": self.side, "workspace": str(log.workspace)}
             journal.append(self.record | facts, sync=True)
-        problems = log.problems if self.side == "after" else {}
-        begun = announce(log.workspace, sorted({log.moves[index].name for index in remaining}), problems)
         failed = play(log, self.side, overwrite)
         uncopied = make_spare_copies(log)
         hard = {index: why for index, why in failed.items() if overwrite or why not in (EDITED, IN_THE_WAY)}
         report = self._report(list({*remaining, *failed, *range(count, len(log.moves))}), failed, hard)
         left = report.failed | {change.moved_from or change.name: why for change, why in report.kept.items()}
         changed = [name for change in report.changes for name in (change.moved_from, change.name) if name]
-        announce(log.workspace, changed, left, in_place_of=begun)
+        announce(paths, changed, left, in_place_of=begun)
         log.finished = self.side
         log.save()
         for index in failed:

@@ -470,3 +470,19 @@ async def test_talk_from_before_a_run_is_told_of_an_undo_once(workspace, monkeyp
             async with Run(workspace=workspace, journal=True, on_event=lambda event: None):
                 await each.run("Go on.")
     assert [str(each.messages).count("It changed made") for each in (fresh, agent)] == [0, 1]
+
+
+@pytest.mark.slow
+async def test_code_that_is_under_way_goes_on_and_does_not_use_up_the_news(workspace):
+    other = await run_doing(workspace, (workspace / "made").touch)
+
+    @tool
+    def pause(first: bool) -> str:
+        """Wait."""
+        return str(is_whole(undo(other.run_id)) if first else "second")
+
+    with scripted(python("print(tools.pause(first=True), tools.pause(first=False))")) as model:
+        await Session(Manus(llm=model.llm(), tools=[pause])).send("Go")
+    [result] = [request for request in model.requests if request.tools][-1].results
+    assert result.startswith("True second")
+    assert "It changed made" in result

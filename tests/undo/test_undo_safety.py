@@ -461,3 +461,10 @@ async def test_a_journal_that_the_run_left_without_its_database_is_redone_so(wor
     assert is_whole(undo())
     assert is_whole(redo())
     assert state_of(workspace) == after
+
+
+async def test_a_file_that_is_only_named_like_a_folders_journal_comes_back(workspace):
+    write(workspace, {"travel/plan": "old", "travel-journal": "old"})
+    await run_doing(workspace, lambda: write(workspace, {"travel/plan": "new", "travel-journal": "new"}))
+    assert is_whole(undo())
+    assert texts(workspace) == {"travel/plan": "old", "travel-journal": "old"}
