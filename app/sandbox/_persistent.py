@@ -124,6 +124,7 @@ class PersistentProcess(ABC):
             process, report = self._process, self._output.next_report()
             channel = Channel(process.send)
             self._output.on_request = channel.feed
+            self._note_work(process, True)
             process.send(self._message(job))
             try:
                 in_time = await _wait([report, process.exit_code, channel.has_stopped], timeout, channel)
@@ -143,12 +144,11 @@ class PersistentProcess(ABC):
                     await self._stop()
             finally:
                 self._output.on_request = None
+                self._has_threads = not report.done() or report.result().endswith(_HAS_THREADS)
+                self._note_work(process, self._has_threads)
                 await channel.close()
             exit_code = process.exit_code.result() if process.exit_code.done() else None
             reported = report.result().removesuffix(_HAS_THREADS) if report.done() else None
-            had_threads, self._has_threads = self._has_threads, report.done() and report.result().endswith(_HAS_THREADS)
-            for work in self._watched_by.get(process, {}).values() if had_threads or self._has_threads else ():
-                work.note_threads(self._has_threads)
             return JobResult(self._output.take(), reported, not in_time, exit_code, after_restart)
 
     async def _restart_after_an_undo(self) -> NoReturn:
@@ -174,6 +174,10 @@ class PersistentProcess(ABC):
         watched, run = self._watched_by.setdefault(process, {}), run_context()
         if run and run.checkpoints and run.run.id not in watched and (pid := process.host_pid()):
             watched[run.run.id] = run.checkpoints.watch(pid, is_busy, is_job)
+
+    def _note_work(self, process: Process, may_be_at_work: bool) -> None:
+        for work in self._watched_by.get(process, {}).values():
+            work.note_work(may_be_at_work)
 
     def _is_busy(self) -> bool:
         process = self._process

@@ -1,5 +1,6 @@
 """The agent's Python, seen from inside. This file is run as a script, and imports nothing of ours."""
 
+import _thread
 import ast
 import builtins
 import functools
@@ -141,7 +142,7 @@ def serve() -> None:
     modules, fonts = EditedModules(), sibling("_chart_fonts").ChartFonts()
     sys.meta_path.insert(0, fonts)
     sys.path.insert(0, "")
-    own_threads, current_folder = threading.active_count(), os.getcwdb  # code may patch it
+    own_threads, current_folder = _thread._count(), os.getcwdb  # code may patch it
     while True:
         code = channel.next_job()
         modules.forget()
@@ -157,7 +158,7 @@ def serve() -> None:
         sys.stdout, sys.stderr = fresh_stream(1), fresh_stream(2)
         with suppress(OSError):  # it may have been deleted
             raised += f"\0folder {current_folder().hex()}"
-        channel.report(raised + ("\0has threads" if threading.active_count() > own_threads else ""))
+        channel.report(raised + ("\0has threads" if _thread._count() > own_threads else ""))
 
 
 if __name__ == "__main__":

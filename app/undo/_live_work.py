@@ -20,6 +20,7 @@ from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, is_held, path_of
 from ..snapshots import Snapshots
+from ._open_files import has_a_nameless_file
 from ._overlap import overlap
 
 PATIENCE_SECONDS = 10
@@ -36,9 +37,12 @@ class _Note(NamedTuple):
     is_thread: bool
     is_job: bool = False
     """Otherwise the process is a Python or a shell, which waits for calls."""
-    has_threads: bool = False
+    may_be_at_work: bool = False
+    """From the start of each call, until it is known to have ended with no thread left."""
     booted: float = 0
     """The machine's start. On Linux, setting the clock shifts that and `started` alike."""
+    namespace: int = 0
+    """Of process ids. In another container, `pid` means nothing."""
 
 
 class LiveWork:
@@ -54,7 +58,7 @@ class LiveWork:
         note = _Note(
             run_id, str(workspace), pid or os.getpid(), _start_time(pid or os.getpid()) or 0, pid is None, is_job
         )
-        note = note._replace(booted=_boot_time())
+        note = note._replace(booted=_boot_time(), namespace=_pid_namespace())
         with suppress(OSError):
             (path := home_folder() / "live" / secrets.token_hex(8)).parent.mkdir(mode=0o700, exist_ok=True)
             path.write_text(json.dumps(note))
@@ -65,19 +69,21 @@ class LiveWork:
         """Whether there has been an undo in its workspace."""
         return bool(self._note and not self._note.exists())
 
-    def note_threads(self, has_threads: bool) -> None:
-        """Whether its Python's last call left threads running."""
-        if self._note:
-            with suppress(OSError, ValueError), self._note.open("r+") as file:  # never anew: an undo may have taken it
-                note = _Note(*json.load(file))._replace(has_threads=has_threads)
+    def note_work(self, may_be_at_work: bool) -> None:
+        for path in self._names_of_the_note():
+            with suppress(OSError, ValueError), path.open("r+") as file:  # never anew: an undo may have renamed it
+                note = _Note(*json.load(file))._replace(may_be_at_work=may_be_at_work)
                 file.seek(0)
                 file.write(json.dumps(note) + " ")
+
+    def _names_of_the_note(self) -> list[Path]:
+        return [self._note, self._note.with_suffix(".undone")] if self._note else []
 
     def note_end(self) -> None:
         """It may take a snapshot, so it blocks."""
         with _lock:
             _in_this_process.discard(self)
-        for path in (self._note, self._note.with_suffix(".undone")) if self._note else ():
+        for path in self._names_of_the_note():
             with suppress(OSError):
                 path.unlink()
         if self.is_in_journal and not has_work_running(self.run_id):
@@ -131,7 +137,7 @@ def running_programs(run_id: str, workspace: Path) -> list[str]:
             )
             for process in guard.children(recursive=True):
                 with suppress(psutil.Error):
-                    is_at_work = process not in waiting or note.has_threads
+                    is_at_work = process not in waiting or note.may_be_at_work or has_a_nameless_file(process.pid)
                     if is_at_work and process.status() != psutil.STATUS_ZOMBIE:
                         names.add(process.name())
     return sorted(names)
@@ -217,6 +223,8 @@ def _notes() -> Iterator[tuple[Path, _Note]]:
     for path in (home_folder() / "live").glob("*"):
         with suppress(OSError, ValueError, TypeError):
             note = _Note(*json.loads(path.read_bytes()))
+            if note.namespace not in (0, _pid_namespace()):
+                continue
             if _is_alive(note):
                 yield path, note
             else:
@@ -228,6 +236,12 @@ def _is_alive(note: _Note) -> bool:
         return False
     shift = started - note.started
     return abs(shift) < 2 or abs(shift - (_boot_time() - note.booted)) < 0.02
+
+
+def _pid_namespace() -> int:
+    with suppress(OSError):
+        return Path("/proc/self/ns/pid").stat().st_ino
+    return 0
 
 
 def _boot_time() -> float:

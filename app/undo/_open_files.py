@@ -31,6 +31,19 @@ class OpenFiles:
         return self._is_held.get(_id_of(path), False)
 
 
+def has_a_nameless_file(pid: int) -> bool:
+    """Such as a `TemporaryFile`, whose content ends with the process."""
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        for path, is_held in _used_by(pid):
+            with suppress(OSError):
+                found = path.stat()
+                if is_held and stat.S_ISREG(found.st_mode) and found.st_size and not found.st_nlink:
+                    return True
+    return False
+
+
 def _id_of(path: Path) -> FileId:
     with suppress(OSError):
         found = path.lstat()

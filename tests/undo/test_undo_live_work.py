@@ -486,3 +486,39 @@ async def test_code_that_is_under_way_goes_on_and_does_not_use_up_the_news(works
     [result] = [request for request in model.requests if request.tools][-1].results
     assert result.startswith("True second")
     assert "It changed made" in result
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import _thread, time; _thread.start_new_thread(time.sleep, (600,)); time.sleep(0.2)",
+        "import tempfile; kept = tempfile.TemporaryFile(); kept.write(b'only copy'); kept.flush()",
+        "import threading, time; threading.Thread(target=time.sleep, args=[600]).start()\n"
+        "try: open('begun', 'w').close(); time.sleep(600)\nexcept KeyboardInterrupt: pass",
+    ],
+)
+async def test_a_python_that_only_seems_idle_is_not_ended_unasked(workspace, code):
+    with scripted(python(code)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.submit("Go")
+            await (until((workspace / "begun").exists) if "begun" in code else session.wait())
+            await session.stop()
+            with pytest.raises(ConfigError, match="still running"):
+                await session.undo()
+
+
+@posix_only
+@pytest.mark.slow
+async def test_a_thread_that_began_after_one_undo_stops_the_next(workspace):
+    other = await run_doing(workspace, (workspace / "made").touch)
+    waiting = "import os, time\nos.mkdir('.git')\nwhile os.path.exists('made'): time.sleep(0.02)"
+    with scripted(python(waiting + WRITING_THREAD)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.submit("Go")
+            await until((workspace / ".git").exists)
+            await undo_from_outside(other.run_id)
+            await session.wait()
+            with pytest.raises(ConfigError, match="still running"):
+                StoredRun.find(other.run_id).make_way_for_undo(None, False, True, False)
