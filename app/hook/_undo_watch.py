@@ -26,8 +26,8 @@ class UndoWatch:
         assert run and run.journal
         past = run.journal.past
         self._workspaces = {run.run.workspace, *(past.workspaces if past else ())}
-        began = min(past.began, _PROGRAM_BEGAN) if past else _PROGRAM_BEGAN
-        self._since = 0 if has_earlier_talk else began
+        self._since = 0 if has_earlier_talk else min(run.journal.began, _PROGRAM_BEGAN)
+        self._run_id, self._has_history_since = run.run.id, 0 if has_earlier_talk else run.journal.began
         self._told: set[str] = set()
 
     def tell(self, agent: "BaseAgent") -> str:
@@ -47,7 +47,12 @@ class UndoWatch:
         undos = {_written(each.time): each for each in undos_since(self._since, self._workspaces)}
         untold = [at for at in undos if at not in self._told]
         self._told.update(at for at in untold if any(at in (message.content or "") for message in agent.messages))
-        return {at: undos[at] for at in untold if at not in self._told}
+        return {at: self._what_matters(undos[at]) for at in untold if at not in self._told}
+
+    def _what_matters(self, undo: "Announcement") -> "Announcement":
+        """Where the history is in step with the files, the names would only bring back what the person took back."""
+        is_in_step = undo.run_id == self._run_id or undo.time < self._has_history_since
+        return undo._replace(changed="") if is_in_step else undo
 
 
 def _news_of(undos: dict[str, "Announcement"]) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import threading
+import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
@@ -26,6 +27,7 @@ class JournalWriter:
         records, self._file.records = self._file.records, []
         self.past = Past(records) if records else None
         """What the journal held when it was opened."""
+        self.began = self.past.began if self.past else time.time()
         self.failure: JournalFailed | None = None
         self.live_agents: dict[str, object] = {}
         """By track, those whose tools have stayed open since their last record."""

@@ -67,7 +67,7 @@ class Undo:
         self.notes += note_what_is_found(log)
         paths = {str(log.workspace), *(record["workspace"] for record in journal.records if "workspace" in record)}
         problems = log.problems if self.side == "after" else {}
-        begun = announce(paths, sorted({log.moves[index].name for index in remaining}), problems)
+        begun = announce(paths, log.run_id, sorted({log.moves[index].name for index in remaining}), problems)
         if self.record:
             log.finished = None
             log.save()
@@ -79,7 +79,7 @@ class Undo:
         report = self._report(list({*remaining, *failed, *range(count, len(log.moves))}), failed, hard)
         left = report.failed | {change.moved_from or change.name: why for change, why in report.kept.items()}
         changed = [name for change in report.changes for name in (change.moved_from, change.name) if name]
-        announce(paths, changed, left, in_place_of=begun)
+        announce(paths, log.run_id, changed, left, in_place_of=begun)
         log.finished = self.side
         log.save()
         for index in failed:
