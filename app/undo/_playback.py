@@ -146,7 +146,8 @@ def _put_in(log: MoveLog, move: Move) -> str | None:
     if (place := move.place(move.at)) and log.is_in_slot(move):
         path = log.workspace / place.name
         try:
-            if why := meets_a_stranger(log, place):
+            # A journal that was empty when it was logged may have been filled before it was set aside.
+            if why := meets_a_stranger(log, place._replace(size=log.slot_of(move).lstat().st_size)):
                 return why
             if place.kind == "folder" and is_folder(path):
                 with pinned(log.slot_of(move)) as slot:

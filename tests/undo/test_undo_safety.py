@@ -396,7 +396,7 @@ async def test_a_database_that_a_program_has_open_is_left_alone(workspace):
         assert database.execute("SELECT n FROM rows").fetchall() == [(1,), (2,)]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("UNDO_SEEDS", "60")) // 2))
+@pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("UNDO_SEEDS", "60")) // 2), 219, 228}))
 async def test_a_journal_only_ever_stands_beside_the_database_it_was_written_for(seed, workspace, monkeypatch):
     """Here a journal's text names the version of its database."""
     draw, numbers = random.Random(seed), itertools.count(1)
