@@ -254,6 +254,6 @@ class Tester:
             yield "No step needs a model."
         if workflow.second_look:
             yield (
-                "If a model is set up, it takes a second look at each run's data: one request, of at most 60,000 "
+                "If a model is set up, it takes a second look at each run's data: one request, of up to about 60,000 "
                 "characters. To do without, delete second_look in the file."
             )
