@@ -88,7 +88,7 @@ class Journaling(TurnHook):
                 turn.reply if turn.calls else turn.reply.model_copy()
             )  # words count as an answer only if they are new
         notes = [f"{_RESUMED if self._past else _FOLLOWED_UP} {_RESET}"] if self._owes_a_note else []
-        if note := " ".join([*notes, self._undos.tell(agent)]).strip():
+        if note := " ".join([*notes, await self._undos.tell(agent)]).strip():
             passing, self._owes_a_note = request.messages[len(agent.messages) :], False
             add_note(agent.memory, note)
             request = replace(request, messages=[*agent.messages, *passing])

@@ -1,5 +1,6 @@
 """Tells a model of each undo and redo in its workspace, and holds back the calls that it wrote before it knew."""
 
+import asyncio
 import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -30,8 +31,13 @@ class UndoWatch:
         self._run_id, self._has_history_since = run.run.id, 0 if has_earlier_talk else run.journal.began
         self._told: set[str] = set()
 
-    def tell(self, agent: "BaseAgent") -> str:
+    async def tell(self, agent: "BaseAgent") -> str:
         """For a note to the model. It is given once, though a summary may later drop it."""
+        from ..undo import is_an_undo_under_way
+
+        # Or the model would look at files that are still moving, and its next call be held back for the same undo.
+        while self._unknown_to(agent) and is_an_undo_under_way():  # noqa: ASYNC110 (it may be another process's)
+            await asyncio.sleep(0.05)
         undos = self._unknown_to(agent)
         self._told.update(undos)
         return _news_of(undos) if undos else ""

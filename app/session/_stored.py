@@ -25,6 +25,7 @@ from ..undo import (
     plan_undo,
     recover,
     refuse_to_end_programs,
+    runs_whose_processes_end,
     undo_folder,
     unfinished_log,
 )
@@ -121,13 +122,14 @@ class StoredRun:
                 return plan_undo(journal, to_step, follow_up, workspace)
 
             def carry_out(changes_the_kept: bool) -> UndoReport:
-                if not overwrite:
-                    refuse_to_end_programs(self.id, undo.log.workspace)
+                refuse_to_end_programs(self.id, undo.log.workspace, forced_runs)
                 end_live_work(self.id, undo.log.workspace)
                 return (plan() if had_live_work else undo).carry_out(journal, changes_the_kept)
 
             had_live_work = has_live_work(self.id)
             undo = plan()
+            # Only those that a preview names. Another may leave a job behind while the person decides.
+            forced_runs = runs_whose_processes_end(self.id, undo.log.workspace) if overwrite else []
             yield undo, carry_out
 
     def recover(self, folder: Path) -> dict[Path, list[str]]:

@@ -43,6 +43,11 @@ def reading(path: str, open_as: int | None) -> Iterator[Read]:
         yield read
 
 
+def first_bytes(path: Path, size: int) -> bytes:
+    with reading(str(path), own_descriptors().get(path.lstat().st_ino)) as read:
+        return read(size, 0)
+
+
 def _can_read(descriptor: int, path: str) -> bool:
     with suppress(OSError):
         if sys.platform != "win32" and os.path.samestat(os.fstat(descriptor), os.lstat(path)):

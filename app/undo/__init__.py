@@ -13,9 +13,9 @@ Where runs overlap, a file counts as this run's if only its tools were running w
 cannot be put back, a file that may be the same one under another name stays, even when forced.
 """
 
-from ._announcements import Announcement, undos_since
+from ._announcements import Announcement, is_an_undo_under_way, undos_since
 from ._checkpoints import Checkpoints
-from ._live_work import LiveWork, end_live_work, has_live_work, refuse_to_end_programs
+from ._live_work import LiveWork, end_live_work, has_live_work, refuse_to_end_programs, runs_whose_processes_end
 from ._moves import has_unlogged_undo, undo_folder, unfinished_log
 from ._obstacles import EDITED
 from ._prepare import plan_redo, plan_undo

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .._disk import write_atomically
 from .._text import some_of
 from ..config import home_folder
+from ..journal import is_held
 from ._overlap import overlap
 
 _KEPT, _NAMED = 200, 60
@@ -27,6 +28,16 @@ class Announcement(NamedTuple):
 
 def _path() -> Path:
     return home_folder() / "undos.json"
+
+
+def undo_lock_path() -> Path:
+    return home_folder() / "undo.lock"
+
+
+def is_an_undo_under_way() -> bool:
+    with suppress(OSError):
+        return is_held(undo_lock_path())
+    return False
 
 
 def _read() -> list[Announcement]:

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..snapshots import Entry, Listing
+from ..snapshots import Entry, Listing, first_bytes
 from ._moves import MoveLog, Place
 
 _INDEX = "-shm"
@@ -21,6 +21,14 @@ _TAKEN = "a newer journal of this database stands beside it"
 def database_of(name: str) -> str | None:
     """The name of the database whose journal this would be."""
     return next((name.removesuffix(end) for end in _ENDINGS if name.endswith(end)), None)
+
+
+def survives_a_kill(path: Path) -> bool:
+    """A database does, with all that was committed."""
+    with suppress(OSError, ValueError):
+        start = first_bytes(path.with_name(database_of(path.name) or path.name), 16)
+        return start == b"SQLite format 3\0" or start[8:12] == b"DUCK"
+    return False
 
 
 def _holds_changes(name: str, file: Entry | Place | None) -> bool:

@@ -9,7 +9,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, is_held, path_of
 from ..snapshots import Snapshots
-from ._open_files import has_a_nameless_file
+from ._open_files import unfinished_files
 from ._overlap import overlap
 
 PATIENCE_SECONDS = 10
@@ -123,12 +123,12 @@ def runs_whose_processes_end(run_id: str, workspace: Path) -> list[str]:
     return sorted({note.run_id for note in _to_be_ended(run_id, workspace)})
 
 
-def running_programs(run_id: str, workspace: Path) -> list[str]:
+def running_programs(run_id: str, workspace: Path, except_of_runs: Container[str] = ()) -> list[str]:
     """The names of those that an undo would end in the middle of their work."""
     import psutil
 
     names = set()
-    for note in _to_be_ended(run_id, workspace):
+    for note in (note for note in _to_be_ended(run_id, workspace) if note.run_id not in except_of_runs):
         with suppress(psutil.Error):
             guard = psutil.Process(note.pid)
             # Its later children are detached programs, which it has adopted.
@@ -137,18 +137,21 @@ def running_programs(run_id: str, workspace: Path) -> list[str]:
             )
             for process in guard.children(recursive=True):
                 with suppress(psutil.Error):
-                    is_at_work = process not in waiting or note.may_be_at_work or has_a_nameless_file(process.pid)
-                    if is_at_work and process.status() != psutil.STATUS_ZOMBIE:
+                    if process.status() == psutil.STATUS_ZOMBIE:
+                        continue
+                    if process not in waiting or note.may_be_at_work:
                         names.add(process.name())
+                    else:
+                        names.update(f"{process.name()} (has not closed {n})" for n in unfinished_files(process.pid))
     return sorted(names)
 
 
-def refuse_to_end_programs(run_id: str, workspace: Path) -> None:
+def refuse_to_end_programs(run_id: str, workspace: Path, forced_runs: Container[str] = ()) -> None:
     """One that is rewriting a file may hold the only copy in its memory."""
-    if names := running_programs(run_id, workspace):
+    if names := running_programs(run_id, workspace, forced_runs):
         raise ConfigError(
             f"Nothing was undone, since programs that the agent started are still running: {some_of(names)}. "
-            "Wait for them, or force the undo, which ends them midway."
+            "Wait for them, have the agent finish them, or force the undo, which ends them midway."
         )
 
 

@@ -7,6 +7,8 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ._databases import survives_a_kill
+
 FileId = tuple[int, int]
 
 
@@ -31,17 +33,17 @@ class OpenFiles:
         return self._is_held.get(_id_of(path), False)
 
 
-def has_a_nameless_file(pid: int) -> bool:
-    """Such as a `TemporaryFile`, whose content ends with the process."""
-    import psutil
-
-    with suppress(psutil.Error, OSError):
-        for path, is_held in _used_by(pid):
+def unfinished_files(pid: int) -> Iterator[str]:
+    """The names of those that it is writing, and that would stay incomplete or vanish if it were killed."""
+    if sys.platform != "linux":  # elsewhere a file's mode of opening is not to be had
+        return
+    with suppress(OSError):
+        for link, is_held in _used_by(pid):
             with suppress(OSError):
-                found = path.stat()
-                if is_held and stat.S_ISREG(found.st_mode) and found.st_size and not found.st_nlink:
-                    return True
-    return False
+                found, path = link.stat(), link.readlink()
+                is_a_file = stat.S_ISREG(found.st_mode) and (found.st_nlink or found.st_size)
+                if is_held and is_a_file and not survives_a_kill(path):
+                    yield path.name if found.st_nlink else "a temporary file"
 
 
 def _id_of(path: Path) -> FileId:

@@ -6,11 +6,10 @@ from filelock import FileLock
 
 from .._disk import SCRATCH_FOLDER
 from .._text import some_of
-from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, PastSnapshot, Record
 from ..snapshots import UNKNOWN, Listing, Snapshots, with_store
-from ._announcements import announce
+from ._announcements import announce, undo_lock_path
 from ._authors import Authors
 from ._live_work import running_programs, runs_whose_processes_end
 from ._moves import Move, MoveLog, Side
@@ -52,7 +51,7 @@ class Undo:
     def carry_out(self, journal: JournalFile, overwrite: bool) -> UndoReport:
         """Waits for any other undo, since that may be moving the same files."""
         try:
-            with FileLock(home_folder() / "undo.lock", mode=0o600):
+            with FileLock(undo_lock_path(), mode=0o600):
                 return self._carry_out(journal, overwrite)
         except OSError as error:
             raise ConfigError(

@@ -193,10 +193,11 @@ def _undo(run: StoredRun, choice: UndoChoice) -> UndoReport:
     with run.undoing(choice.to_step, choice.follow_up, choice.redo, choice.overwrite) as (undo, carry_out):
         report = undo.preview() if choice.dry_run else carry_out(choice.overwrite)
     problems = [f"{name}: {why}" for name, why in report.failed.items()]
+    kept = {change.moved_from or change.name: why for change, why in report.kept.items()}
     if not choice.dry_run:
-        problems += [f"{change.name}: {why}, so it was kept" for change, why in report.kept.items()]
+        problems += [f"{name}: {why}, so it was kept" for name, why in kept.items()]
     else:  # the page marks each kept file as edited, so any other reason is spelled out
-        report.notes += [f"{change.name}: {why}" for change, why in report.kept.items() if why != EDITED]
+        report.notes += [f"{name}: {why}" for name, why in kept.items() if why != EDITED]
     changes = [
         Change(path=printable(name), action="delete" if action == "set aside" else action, edited_since=is_kept)
         for listed, is_kept in ((report.changes, False), (report.kept, True))

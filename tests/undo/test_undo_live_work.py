@@ -24,6 +24,7 @@ from surehand.snapshots._store import Store, with_store
 from surehand.testing import ScriptedModel, call, calls
 from surehand.tool import ToolCollection, tool
 from surehand.undo import _live_work as live_work
+from surehand.undo import _undo
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="It uses bash, modes or long paths.")
 MOVE_ON_CUE = "until [ -d .git ]; do sleep 0.02; done; mv mine moved; echo late > late; touch .git/over; sleep 600"
@@ -39,7 +40,12 @@ threading.Thread(target=later).start()
 
 def scripted(*replies):
     waiting = list(replies)
-    return ScriptedModel(otherwise=lambda request: waiting.pop(0) if request.tools and waiting else "Done.")
+
+    def answer(request):
+        reply = waiting.pop(0) if request.tools and waiting else "Done."
+        return reply(request) if callable(reply) else reply
+
+    return ScriptedModel(otherwise=answer)
 
 
 async def until(condition):
@@ -132,17 +138,26 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
 
 @posix_only
 @pytest.mark.slow
-async def test_a_run_at_work_is_not_interrupted_and_its_shell_restarts(workspace):
+async def test_a_run_at_work_is_not_interrupted_and_its_shell_restarts(workspace, monkeypatch):
+    monkeypatch.setattr(_undo, "make_spare_copies", lambda log: time.sleep(1))  # it goes on well after its moves
+    is_undone = threading.Event()
+
+    def once_the_undo_is_over(request):
+        is_undone.wait(60)
+        return bash("echo work > new")
+
     first = await run_doing(workspace, lambda: write(workspace, {"out/made": ""}))
     waiting = bash("cd out; mkdir ../.git; until [ ! -f made ]; do sleep 0.02; done; echo whole | tee late")
-    with scripted(waiting, bash("touch meant-for-the-old-shell"), bash("echo work > new")) as model:
+    with scripted(waiting, bash("touch meant-for-the-old-shell"), once_the_undo_is_over) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.submit("Go")
             await until((workspace / ".git").exists)
             assert "in use: out" in (await undo_from_outside(first.run_id)).notes[-2]
+            is_undone.set()
             await session.wait()
     assert "whole" in [request for request in model.requests if request.tools][-1].results[0]
     assert texts(workspace) == {"out/late": "whole\n", "out/new": "work\n"}
+    assert str(session.agent.messages).count("The user has undone or redone") == 1
 
 
 @posix_only
@@ -495,6 +510,8 @@ async def test_code_that_is_under_way_goes_on_and_does_not_use_up_the_news(works
     [
         "import _thread, time; _thread.start_new_thread(time.sleep, (600,)); time.sleep(0.2)",
         "import tempfile; kept = tempfile.TemporaryFile(); kept.write(b'only copy'); kept.flush()",
+        "import zipfile; archive = zipfile.ZipFile('all.zip', 'w'); archive.writestr('a', 'with no index yet')",
+        "report = open('report.txt', 'w'); report.write('still in the buffer')",
         "import threading, time; threading.Thread(target=time.sleep, args=[600]).start()\n"
         "try: open('begun', 'w').close(); time.sleep(600)\nexcept KeyboardInterrupt: pass",
     ],
@@ -507,6 +524,34 @@ async def test_a_python_that_only_seems_idle_is_not_ended_unasked(workspace, cod
             await session.stop()
             with pytest.raises(ConfigError, match="still running"):
                 await session.undo()
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["DELETE", "WAL"])
+async def test_an_idle_connection_to_a_database_does_not_stop_an_undo(workspace, mode):
+    script = f"PRAGMA journal_mode={mode}; CREATE TABLE t(x)"
+    with scripted(python(f"import sqlite3; db = sqlite3.connect('a.db'); db.executescript({script!r})")) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("Go")
+            assert (workspace / "a.db").exists()
+            assert is_whole(await session.undo())
+    assert not (workspace / "a.db").exists()
+
+
+@posix_only
+@pytest.mark.slow
+async def test_force_does_not_end_a_job_that_began_after_the_preview(workspace):
+    first = await run_doing(workspace, (workspace / "made").touch)
+    with scripted(call("bash", command="sleep 600", background=True)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            with StoredRun.find(first.run_id).undoing(None, False, False, True) as (plan, carry_out):
+                assert not plan.preview().running
+                await session.send("Go")
+                await until(sleepers)
+                with pytest.raises(ConfigError, match="still running"):
+                    carry_out(True)
+            assert sleepers()
 
 
 @posix_only
