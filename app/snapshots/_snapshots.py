@@ -115,6 +115,7 @@ class Snapshots:
             for _ in range(3):
                 reader = _WorkspaceReader(self.workspace, store, {}, stores_contents=True)
                 reader.room = min(MAX_NEW_BYTES, shutil.disk_usage(home_folder()).free // 3)
+                reader.checks_the_store = True
                 digest = store.keep(self.run_id, None, entries := reader.entries_with_large_files(first))
                 if not store.lacking(entry.content for entry in entries.values() if entry.kind == "file"):
                     return digest
@@ -170,7 +171,7 @@ class _WorkspaceReader:
         self.tree, self._private = scan(workspace, private), names_below(workspace, private)
         self._workspace, self._store, self._known = workspace, store, known
         self._stores_contents, self.room = stores_contents, MAX_NEW_BYTES
-        self._open = own_descriptors()
+        self._open, self.checks_the_store = own_descriptors(), False
         if "" not in self.tree and os.path.lexists(workspace):
             raise ConfigError(f"Cannot read the workspace {workspace}.")
 
@@ -211,7 +212,10 @@ class _WorkspaceReader:
         return "file", self._add(data)
 
     def _add(self, data: bytes) -> str:
-        if not self._store.has(digest := digest_of(data)):
+        digest = digest_of(data)
+        if self.checks_the_store:
+            self._store.get(digest)  # which drops a damaged copy
+        if not self._store.has(digest):
             self.room -= len(data)
             if self._stores_contents:
                 self._store.put(digest, data)

@@ -15,6 +15,7 @@ from surehand.exceptions import ConfigError
 from surehand.session import StoredRun
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
+from surehand.snapshots._store import digest_of
 from surehand.undo import undos_since
 
 
@@ -38,6 +39,17 @@ async def test_all_that_an_undo_or_redo_found_can_be_had_again(seed, workspace, 
     copies = run.recover(tmp_path / "recovered")
     assert [texts(copy) for copy in copies] == found
     assert list(copies.values()) == [[], []]
+
+
+async def test_a_damaged_copy_in_the_store_is_replaced_from_the_file(workspace, tmp_path):
+    write(workspace, {"untouched": "whole on the disk"})
+    run = StoredRun.find((await run_doing(workspace, (workspace / "new").touch)).run_id)
+    with closing(sqlite3.connect(home_folder() / "snapshots.sqlite")) as store, store:
+        damaged = store.execute("UPDATE contents SET data = x'00' WHERE digest = ?", [digest_of(b"whole on the disk")])
+        assert damaged.rowcount == 1
+    undo()
+    [copy] = run.recover(tmp_path / "out")
+    assert texts(copy) == {"untouched": "whole on the disk", "new": ""}
 
 
 async def test_what_it_lacks_is_named_and_nothing_is_overwritten(workspace, tmp_path, monkeypatch):
