@@ -12,17 +12,17 @@ import threading
 import time
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from .._text import some_of
 from ..config import config
 from ..events import Event, ModelReplied, ToolFinished, WorkStarted
 from ..exceptions import ConfigError, LLMError, RunStopped
 from ..plan import Plan
 from ..run import FINISHED, Question, RunResult, RunStatus, make_result, outcome_of
-from ..sandbox import keep_sandboxes
 from ..schema import Message, Usage
 from ..session import StandardSession, StoredRun, UndoReport, Worker
 from ._details import CODE_TOOLS
@@ -30,7 +30,7 @@ from ._display import Display
 from ._inputs import copy_files_in, is_exit, workflow_inputs
 from ._report import report
 from ._settings import setup_from
-from ._streams import can_draw, has_a_person, tell
+from ._streams import agrees, can_draw, has_a_person, tell
 
 if TYPE_CHECKING:
     from ._line import Line
@@ -58,7 +58,7 @@ class Conversation:
         """Of this conversation, and of those before it in this process. What was undone still counts."""
         self.is_told_to_end = False
         self._files = copy_files_in(flags.file) if not resumption or resumption.message else {}
-        self._runner, self._held, self._sandboxes = asyncio.Runner(), AsyncExitStack(), ExitStack()
+        self._runner, self._held = asyncio.Runner(), AsyncExitStack()
         self._worker: Worker | None = None
         self._session: StandardSession | None = None
         self._display = Display()
@@ -75,7 +75,7 @@ class Conversation:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with self._runner, self._sandboxes:
+        with self._runner:
             self.close_tools()
         for text in [*self._too_late, self._line.text if self._line else ""]:
             if text.strip() and not is_exit(text):
@@ -110,10 +110,6 @@ class Conversation:
 
     def take(self, prompt: str, files: Sequence[Path] = ()) -> RunStatus:
         """Works on it, and reports. An empty one stands for the workflow, or for what is left of a stopped run."""
-        is_undone = self._at_a_prompt and self.stored and self.stored.read().status == "undone"
-        if prompt and is_undone and not self.undo_was_cut_short:
-            self._keep_the_sandbox()
-            self.start_anew(self.is_planned)  # or the request that was taken back would be learned too
         has_files, self._ran_code = bool(files or self._files), False
         session = self.open_tools()
         earlier = session.result
@@ -163,10 +159,6 @@ class Conversation:
         self._worker = self._session = None
         self._runner.run(self._held.aclose())
 
-    def _keep_the_sandbox(self) -> None:
-        """Through an undo, since its /tmp may hold an only copy."""
-        self._sandboxes.enter_context(keep_sandboxes(config.workspace_root))
-
     @property
     def undo_was_cut_short(self) -> bool:
         return bool(self.stored and self.stored.undo_was_cut_short)
@@ -176,9 +168,13 @@ class Conversation:
         if not self.stored:
             raise ConfigError("There is nothing to take back yet.")
         has_follow_up = sum(work.outermost for work in self.stored.read().works.values()) > 1
+        names = self.stored.running_programs if force else []
+        if names and not agrees(f"Still running: {some_of(names)}. End that midway?"):
+            raise ConfigError("Nothing was changed.")
         self.stored.make_way_for_undo(None, has_follow_up, redo, force)
-        self._keep_the_sandbox()
-        self.close_tools()  # what they hold open would follow the files that are set aside
+        self._was_offered &= has_follow_up
+        if self._session:
+            self._runner.run(self._session.close_tools_for_an_undo())
         with self.stored.undoing(None, has_follow_up, redo, force) as (_, carry_out):
             return carry_out(force)
 

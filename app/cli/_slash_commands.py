@@ -14,7 +14,7 @@ from ..config import config, home_folder
 from ..exceptions import ConfigError
 from ..plan import MARKS
 from ..schema import Message
-from ..session import Past, PastWork, without_files
+from ..session import Past, without_files
 from ._conversation import Conversation
 from ._display import first_line
 from ._flags import parse
@@ -223,14 +223,10 @@ def _reload_settings(model: str | None) -> list[str]:
     return warnings
 
 
-def _requests_in(past: Past) -> list[PastWork]:
-    return [work for work in past.works.values() if work.outermost]
-
-
 def _said_so_far(past: Past | None) -> list[Message]:
     """The latest requests and their answers, without the calls between them."""
     talk = []
-    for work in _requests_in(past)[-_RECALLED_REQUESTS:] if past else ():
+    for work in past.requests[-_RECALLED_REQUESTS:] if past else ():
         if work.request and work.outcome and work.outcome.answer:
             talk.append(Message.user_message(cut(work.request, _RECALLED_CHARACTERS)))
             talk.append(Message.assistant_message(cut(work.outcome.answer, _RECALLED_CHARACTERS)))
@@ -243,7 +239,7 @@ def _workflow_path(name: str, past: Past) -> Path:
     folder = home_folder() / "workflows"
     if name:
         return folder / f"{name}.toml"
-    request = without_files(_requests_in(past)[0].request or "")
+    request = without_files(past.requests[0].request or "")
     stem = "-".join(re.findall(r"\w+", request.lower())[:5])[:40] or "job"
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(path for each in names if not (path := folder / f"{each}.toml").exists())

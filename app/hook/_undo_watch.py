@@ -33,10 +33,10 @@ class UndoWatch:
 
     async def tell(self, agent: "BaseAgent") -> str:
         """For a note to the model. It is given once, though a summary may later drop it."""
-        from ..undo import is_an_undo_under_way
+        from ..undo import is_an_undo_under_way, undos_since
 
         # Or the model would look at files that are still moving, and its next call be held back for the same undo.
-        while self._unknown_to(agent) and is_an_undo_under_way():  # noqa: ASYNC110 (it may be another process's)
+        while undos_since(self._since, self._workspaces) and is_an_undo_under_way():  # noqa: ASYNC110
             await asyncio.sleep(0.05)
         undos = self._unknown_to(agent)
         self._told.update(undos)

@@ -177,6 +177,21 @@ class Past:
         return next((work for work in reversed(self.works.values()) if work.outermost), None)
 
     @property
+    def requests(self) -> list[PastWork]:
+        """The person's, but for one that was undone whole and then replaced. Until then it can be resumed."""
+        works = [work for work in self.works.values() if work.outermost]
+        undos = [snapshot for snapshot in self.snapshots if snapshot.when == "undo"]
+        return [
+            work
+            for work, later in zip(works, [*works[1:], None], strict=False)
+            if work.outcome
+            or not later
+            or not any(
+                work.number < undo.number < later.number and undo.calls_made == work.calls_before for undo in undos
+            )
+        ]
+
+    @property
     def plan(self) -> Plan | None:
         return self.main.plan if self.main else None
 

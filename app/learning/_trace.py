@@ -97,7 +97,7 @@ def trace_of(past: Past, tools: Mapping[str, BaseTool]) -> Trace:
         raise ConfigError(f"The run {past.id} needs a review first: surehand review {past.id}")
     if not main or not main.outcome or status not in (RunStatus.SUCCESS, RunStatus.NEEDS_REVIEW):
         raise ConfigError(f"Only a run that succeeded can be learned, and {past.id} is {status}.")
-    turns = [work for work in past.works.values() if work.outermost and work.track == main.track]
+    turns = [work for work in past.requests if work.track == main.track]
     turns = [main] if main.progress.get("workflow") else turns
     requests = [without_files(work.progress.get("request") or work.request or "") for work in turns]
     request = "\n\nThen: ".join(filter(None, [*requests, *(each.text for each in past.corrections)]))

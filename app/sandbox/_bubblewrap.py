@@ -51,6 +51,7 @@ def obstacle() -> str | None:
 class Bubblewrap:
     def __init__(self, workspace: Path, offline: bool) -> None:
         self._workspace, self._offline = workspace, offline
+        self._sandbox: _Sandbox | None = None
         self.python = str(PYTHON / "bin" / "python")
 
     def environment(self) -> dict[str, str]:
@@ -62,9 +63,10 @@ class Bubblewrap:
     def spawn(self, command: list[str], folder: Path, environment: Mapping[str, str], stdin: int, out: int) -> Child:
         key = self._workspace, f"{self._offline} {config.sandbox.model_dump_json()}"
         with _lock:
-            if key not in _sandboxes or not _sandboxes[key].is_open:
-                _sandboxes[key] = _Sandbox(self._workspace, self._offline)
-            sandbox = _sandboxes[key]
+            sandbox = next((each for each in (self._sandbox, _sandboxes.get(key)) if each and each.is_open), None)
+            if not sandbox:
+                sandbox = _sandboxes[key] = _Sandbox(self._workspace, self._offline)
+            self._sandbox = sandbox
             sandbox.users += 1
             for ended in [other for other in _sandboxes if not _sandboxes[other].is_open]:
                 del _sandboxes[ended]

@@ -16,7 +16,7 @@ from .._threads import LoopSafeLock, in_thread
 from ..exceptions import ToolError
 from ..run import current_scope, run_context
 from ._backend import Backend, backend_for
-from ._bubblewrap import keep_sandboxes
+from ._bubblewrap import Bubblewrap, keep_sandboxes
 from ._channel import Channel
 from ._output import Output
 from ._process import Process, wait_for_any
@@ -48,6 +48,7 @@ class PersistentProcess(ABC):
 
     def __init__(self) -> None:
         self._process: Process | None = None
+        self._backend: Backend | None = None
         self._output = Output()
         self._workspace: Path | None = None
         self._folder: Path | None = None
@@ -105,6 +106,7 @@ class PersistentProcess(ABC):
             self._check_the_turn()
             if workspace != self._workspace:
                 await self.close()
+                self._backend = None
             elif self._process and self._is_due_to_restart(self._process):
                 await self._restart_after_an_undo()
             elif self._process and self._process.exit_code.done():
@@ -113,7 +115,8 @@ class PersistentProcess(ABC):
             after_restart, self._unreported_restart = self._unreported_restart, False
             if self._process is None:
                 self._workspace, self._output, self._inputs = workspace, Output(), None
-                self._process = self._start(backend_for(workspace, self._offline), workspace)
+                self._backend = self._backend or backend_for(workspace, self._offline)
+                self._process = self._start(self._backend, workspace)
                 self._has_threads, self._has_worked = False, True
                 self._keep_the_sandbox(workspace)
                 await self._return_to_folder(self._process)
@@ -183,9 +186,12 @@ class PersistentProcess(ABC):
         process = self._process
         return bool(process and not process.exit_code.done() and (self._has_threads or process.has_children()))
 
+    def _was_undone(self, process: Process) -> bool:
+        return any(work.was_undone for work in self._watched_by.get(process, {}).values())
+
     def _is_due_to_restart(self, process: Process) -> bool:
         """After an undo, but not while that would end a program in the middle of its work."""
-        return any(work.was_undone for work in self._watched_by.get(process, {}).values()) and not self._is_busy()
+        return self._was_undone(process) and not self._is_busy()
 
     async def _end(self, process: Process) -> None:
         await process.stop()
@@ -226,6 +232,9 @@ class PersistentProcess(ABC):
     async def _stop(self) -> None:
         process, self._process = self._process, None
         if process:
+            # After an undo it returns to the same sandbox and its /tmp, even if the settings have changed.
+            if not (self._was_undone(process) and isinstance(self._backend, Bubblewrap)):
+                self._backend = None
             await self._end(process)
 
 

@@ -13,6 +13,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 import types
 from contextlib import suppress
@@ -48,6 +49,26 @@ class EditedModules:
             state = os.stat(path)  # noqa: PTH116
             return state.st_mtime_ns, state.st_size
         return None
+
+
+class Leftovers:
+    """Tells whether code may run on after its call has ended."""
+
+    def __init__(self) -> None:
+        self.own_threads, self.system_threads = _thread._count(), self.count_system_threads()
+
+    def may_go_on(self) -> bool:
+        earlier, self.system_threads = self.system_threads, self.count_system_threads()
+        if self.system_threads > earlier:
+            time.sleep(0.01)  # a new one shows only once it has begun to run
+        has_a_timer = hasattr(signal, "getitimer") and signal.getitimer(signal.ITIMER_REAL)[0] > 0
+        return has_a_timer or max(_thread._count(), len(sys._current_frames()) - 1) > self.own_threads
+
+    @staticmethod
+    def count_system_threads() -> int:
+        with suppress(OSError):
+            return len(os.listdir("/proc/self/task"))  # noqa: PTH208
+        return 0
 
 
 def evaluate(tree: ast.Module | ast.Expression, name: str, namespace: dict[str, Any]) -> object:
@@ -142,7 +163,7 @@ def serve() -> None:
     modules, fonts = EditedModules(), sibling("_chart_fonts").ChartFonts()
     sys.meta_path.insert(0, fonts)
     sys.path.insert(0, "")
-    own_threads, current_folder = _thread._count(), os.getcwdb  # code may patch it
+    leftovers, current_folder = Leftovers(), os.getcwdb  # code may patch it
     while True:
         code = channel.next_job()
         modules.forget()
@@ -158,7 +179,7 @@ def serve() -> None:
         sys.stdout, sys.stderr = fresh_stream(1), fresh_stream(2)
         with suppress(OSError):  # it may have been deleted
             raised += f"\0folder {current_folder().hex()}"
-        channel.report(raised + ("\0has threads" if _thread._count() > own_threads else ""))
+        channel.report(raised + ("\0has threads" if leftovers.may_go_on() else ""))
 
 
 if __name__ == "__main__":

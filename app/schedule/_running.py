@@ -113,7 +113,7 @@ class FiringRun:
 
 def _has_begun(stored: StoredRun) -> bool:
     with suppress(FileNotFoundError):
-        return b"\n" in stored.path.read_bytes() and stored.read().main is not None
+        return b"\n" in stored.path.read_bytes() and (stored.read().main is not None or stored.has_had_an_undo)
     return False
 
 

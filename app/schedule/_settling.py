@@ -78,9 +78,10 @@ class Settler:
             firing.retry_at = time.time() + _RETRY_SECONDS
 
     def _forget_old_runs(self, schedule: Schedule) -> None:
-        """Their outputs stay. A run that waits for a person, or for its delivery, is never forgotten."""
+        """Their outputs stay. A run that waits for a person or for its delivery, or that one has undone, is kept."""
         at_rest = self.store.firings("open", "closed", of=schedule.id)[:-KEPT_RUNS]
         old = [each for each in at_rest if each.status not in WAITING and not each.delivery_error]
+        old = [each for each in old if not StoredRun.with_id(each.run_id).has_had_an_undo]
         if len(old) >= _FORGOTTEN_AT_ONCE:
             delete_runs([run for each in old if (run := StoredRun.with_id(each.run_id)).path.exists()], are_pruned=True)
             gone = [each for each in old if not StoredRun.with_id(each.run_id).path.exists()]
@@ -104,7 +105,7 @@ def _read_into(firing: Firing, fault: str | None) -> Past | None:
     except ConfigError as damage:
         fault = fault or str(damage)
     outcome = past.main.outcome if past and past.main else None
-    if past and past.main and not (fault and past.status == RunStatus.INTERRUPTED):
+    if past and (past.main or past.status == "undone") and not (fault and past.status == RunStatus.INTERRUPTED):
         firing.status, error = str(past.status), outcome.error if outcome else None
     else:
         firing.status, error, past = (

@@ -190,8 +190,7 @@ class Session(Generic[OutputT]):
                 await in_thread(
                     lambda: self._stored.make_way_for_undo(to_step, follow_up, redo, force, self._options.workspace)
                 )
-                self._held.enter_context(keep_sandboxes((await in_thread(self._stored.read)).workspace))
-                self._options.live_agents.clear()
+                await self._prepare_to_close_tools()
                 await close_own_tools(self.agent, self._options.original)
             report = await in_thread(lambda: undo(dry_run))
             await self._read_pending()
@@ -256,6 +255,11 @@ class Session(Generic[OutputT]):
         if not order.text:
             raise ConfigError(f"The session {self.id} is at work. Stop it, or wait until it ends.")
         return "correction" if await turn.correct(order) else None
+
+    async def _prepare_to_close_tools(self) -> None:
+        """The sandbox stays, since its /tmp may hold an only copy."""
+        self._held.enter_context(keep_sandboxes((await in_thread(self._stored.read)).workspace))
+        self._options.live_agents.clear()
 
     async def _read_pending(self) -> None:
         pending = (await in_thread(self._stored.read)).pending if self._stored.exists else None

@@ -24,8 +24,7 @@ from ..undo import (
     plan_redo,
     plan_undo,
     recover,
-    refuse_to_end_programs,
-    runs_whose_processes_end,
+    running_programs,
     undo_folder,
     unfinished_log,
 )
@@ -122,14 +121,11 @@ class StoredRun:
                 return plan_undo(journal, to_step, follow_up, workspace)
 
             def carry_out(changes_the_kept: bool) -> UndoReport:
-                refuse_to_end_programs(self.id, undo.log.workspace, forced_runs)
-                end_live_work(self.id, undo.log.workspace)
+                end_live_work(self.id, undo.log.workspace, overwrite)
                 return (plan() if had_live_work else undo).carry_out(journal, changes_the_kept)
 
             had_live_work = has_live_work(self.id)
             undo = plan()
-            # Only those that a preview names. Another may leave a job behind while the person decides.
-            forced_runs = runs_whose_processes_end(self.id, undo.log.workspace) if overwrite else []
             yield undo, carry_out
 
     def recover(self, folder: Path) -> dict[Path, list[str]]:
@@ -146,9 +142,17 @@ class StoredRun:
     ) -> None:
         """Ends the run's programs all at once, before its tools are closed. Raises if that undo would be refused."""
         with self.undoing(to_step, follow_up, redo, overwrite, workspace) as (undo, _):
-            if not overwrite:
-                refuse_to_end_programs(self.id, undo.log.workspace)
-        end_live_work(self.id, undo.log.workspace)
+            workspace = undo.log.workspace
+        end_live_work(self.id, workspace, overwrite)
+
+    @property
+    def running_programs(self) -> list[str]:
+        return running_programs(self.id, self.read().workspace)
+
+    @property
+    def has_had_an_undo(self) -> bool:
+        """Until the person deletes what it set aside."""
+        return undo_folder(self.id).exists()
 
     def review(self, accept: bool) -> list[str]:
         """Settles a run that needs a review, as a success or a failure. Returns what the person should be told."""

@@ -43,9 +43,12 @@ def reading(path: str, open_as: int | None) -> Iterator[Read]:
         yield read
 
 
-def first_bytes(path: Path, size: int) -> bytes:
+def read_in_parts(path: Path, size: int = 8_000_000) -> Iterator[bytes]:
     with reading(str(path), own_descriptors().get(path.lstat().st_ino)) as read:
-        return read(size, 0)
+        offset = 0
+        while part := read(size, offset):
+            yield part
+            offset += len(part)
 
 
 def _can_read(descriptor: int, path: str) -> bool:

@@ -61,6 +61,11 @@ def announce(
     return now
 
 
+def withdraw(moment: float) -> None:
+    with suppress(OSError):
+        _write([each for each in _read() if each.time != moment])
+
+
 def _write(undos: list[Announcement]) -> None:
     write_atomically(_path(), json.dumps({"format": 1, "undos": undos}).encode(), 0o600)
 

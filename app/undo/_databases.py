@@ -9,11 +9,13 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..snapshots import Entry, Listing, first_bytes
+from ..snapshots import Entry, Listing, read_in_parts
 from ._moves import MoveLog, Place
 
 _INDEX = "-shm"
 _ENDINGS = ("-wal", "-journal", ".wal", _INDEX)
+_MAY_BE_A_DATABASE = ("file", "left out", "link")
+"""DuckDB keeps its journal beside the link that it was opened by."""
 _STALE = "its database is not as it was, and an old journal would damage it"
 _TAKEN = "a newer journal of this database stands beside it"
 
@@ -23,11 +25,10 @@ def database_of(name: str) -> str | None:
     return next((name.removesuffix(end) for end in _ENDINGS if name.endswith(end)), None)
 
 
-def survives_a_kill(path: Path) -> bool:
-    """A database does, with all that was committed."""
+def is_sqlite(path: Path) -> bool:
+    """A database or one of its journals."""
     with suppress(OSError, ValueError):
-        start = first_bytes(path.with_name(database_of(path.name) or path.name), 16)
-        return start == b"SQLite format 3\0" or start[8:12] == b"DUCK"
+        return next(read_in_parts(path.with_name(database_of(path.name) or path.name), 16), b"") == b"SQLite format 3\0"
     return False
 
 
@@ -37,8 +38,9 @@ def _holds_changes(name: str, file: Entry | Place | None) -> bool:
 
 
 def _journals_in(listing: Listing, database: str) -> list[str]:
-    files = [name for name in (database + end for end in ("", *_ENDINGS)) if name in listing and listing[name].is_file]
-    return files[1:] if database in files else []
+    if database not in listing or listing[database].kind not in _MAY_BE_A_DATABASE:
+        return []
+    return [name for name in (database + end for end in _ENDINGS) if name in listing and listing[name].is_file]
 
 
 def databases_among(names: Iterable[str], *listings: Listing) -> dict[str, set[str]]:
@@ -88,7 +90,7 @@ def parted_from_its_database(
         stays = database in stuck or (_is_file(workspace / database) and database not in going)
         if stays and database not in arriving:
             return _STALE
-    files = (place.name for place in (source, target) if place and place.kind in ("file", "left out"))
+    files = (place.name for place in (source, target) if place and place.kind in _MAY_BE_A_DATABASE)
     journals = (name + end for name in files for end in _ENDINGS)
     return _TAKEN if any(_is_file(workspace / name) and name not in going for name in journals) else None
 
@@ -101,19 +103,19 @@ def meets_a_stranger(log: MoveLog, place: Place) -> str | None:
         moves = [move for move in moves if not move.is_folder]
         if not _is_file(path := log.workspace / name):
             return not moves
-        found = path.stat()
+        found = path.lstat()
         sides = (side for move in moves if not log.is_in_slot(move) for side in (move.before, move.after) if side)
         return any((side.size, side.mtime_ns) == (found.st_size, found.st_mtime_ns) for side in sides)
 
     if _holds_changes(place.name, place) and not is_as_logged(str(database_of(place.name))):
         return _STALE
-    journals = (place.name + end for end in _ENDINGS if place.kind in ("file", "left out"))
+    journals = (place.name + end for end in _ENDINGS if place.kind in _MAY_BE_A_DATABASE)
     return _TAKEN if any(_is_file(log.workspace / name) and not is_as_logged(name) for name in journals) else None
 
 
 def _is_file(path: Path) -> bool:
     with suppress(OSError):
-        return path.is_file()
+        return path.is_file() or path.is_symlink()
     return False
 
 

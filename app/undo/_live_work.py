@@ -9,8 +9,8 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Container, Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
@@ -21,7 +21,7 @@ from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, is_held, path_of
 from ..snapshots import Snapshots
 from ._open_files import unfinished_files
-from ._overlap import overlap
+from ._overlap import overlap, runs_in_a_call
 
 PATIENCE_SECONDS = 10
 _in_this_process: "WeakSet[LiveWork]" = WeakSet()
@@ -120,35 +120,53 @@ def has_live_work(run_id: str) -> bool:
 
 
 def runs_whose_processes_end(run_id: str, workspace: Path) -> list[str]:
-    return sorted({note.run_id for note in _to_be_ended(run_id, workspace)})
+    return sorted({note.run_id for note in _processes_in(run_id, workspace).values()})
 
 
-def running_programs(run_id: str, workspace: Path, except_of_runs: Container[str] = ()) -> list[str]:
-    """The names of those that an undo would end in the middle of their work."""
+def running_programs(run_id: str, workspace: Path) -> list[str]:
+    """The names of the run's own that an undo would end in the middle of their work."""
+    own = (note for note in _processes_in(run_id, workspace).values() if note.run_id == run_id)
+    return sorted({name for note in own for name in _at_work_under(note).values()})
+
+
+def work_of_others(run_id: str, workspace: Path) -> list[str]:
+    """What other runs have under way there. It rests on the files as they are, so no undo goes past it."""
+    notes = _processes_in(run_id, workspace).values()
+    own_pids = {note.pid for note in notes if note.run_id == run_id}
+    found = {f"a call of the run {other}" for other in runs_in_a_call(workspace) if other != run_id}
+    for note in (note for note in notes if note.pid not in own_pids):
+        found |= {f"{name} (process {pid}) of the run {note.run_id}" for pid, name in _at_work_under(note).items()}
+    return sorted(found)
+
+
+def _at_work_under(note: _Note) -> dict[int, str]:
+    """The names of its programs that are not idle, by their ids."""
     import psutil
 
-    names = set()
-    for note in (note for note in _to_be_ended(run_id, workspace) if note.run_id not in except_of_runs):
-        with suppress(psutil.Error):
-            guard = psutil.Process(note.pid)
-            # Its later children are detached programs, which it has adopted.
-            waiting = (
-                [] if note.is_job else sorted(guard.children(), key=lambda each: (each.create_time(), each.pid))[:1]
-            )
-            for process in guard.children(recursive=True):
-                with suppress(psutil.Error):
-                    if process.status() == psutil.STATUS_ZOMBIE:
-                        continue
-                    if process not in waiting or note.may_be_at_work:
-                        names.add(process.name())
-                    else:
-                        names.update(f"{process.name()} (has not closed {n})" for n in unfinished_files(process.pid))
-    return sorted(names)
+    found = {}
+    with suppress(psutil.Error):
+        guard = psutil.Process(note.pid)
+        # Its later children are detached programs, which it has adopted.
+        waiting = [] if note.is_job else sorted(guard.children(), key=lambda each: (each.create_time(), each.pid))[:1]
+        for process in guard.children(recursive=True):
+            with suppress(psutil.Error):
+                if process.status() == psutil.STATUS_ZOMBIE:
+                    continue
+                if process not in waiting or note.may_be_at_work:
+                    found[process.pid] = process.name()
+                elif files := sorted(set(unfinished_files(process.pid))):
+                    found[process.pid] = f"{process.name()} (has not closed {some_of(files)})"
+    return found
 
 
-def refuse_to_end_programs(run_id: str, workspace: Path, forced_runs: Container[str] = ()) -> None:
-    """One that is rewriting a file may hold the only copy in its memory."""
-    if names := running_programs(run_id, workspace, forced_runs):
+def refuse_to_disturb_work(run_id: str, workspace: Path, ends_own_programs: bool) -> None:
+    """A program that is rewriting a file may hold the only copy in its memory."""
+    if others := work_of_others(run_id, workspace):
+        raise ConfigError(
+            f"Nothing was undone, since other work is still running in this workspace: {some_of(others)}. "
+            "Wait for it, or stop it."
+        )
+    if not ends_own_programs and (names := running_programs(run_id, workspace)):
         raise ConfigError(
             f"Nothing was undone, since programs that the agent started are still running: {some_of(names)}. "
             "Wait for them, have the agent finish them, or force the undo, which ends them midway."
@@ -159,13 +177,13 @@ def pids_to_be_ended(run_id: str, workspace: Path) -> set[int]:
     import psutil
 
     pids = set()
-    for note in _to_be_ended(run_id, workspace):
+    for note in _processes_in(run_id, workspace).values():
         with suppress(psutil.Error):
             pids |= {note.pid, *(child.pid for child in psutil.Process(note.pid).children(recursive=True))}
     return pids
 
 
-def end_live_work(run_id: str, workspace: Path) -> None:
+def end_live_work(run_id: str, workspace: Path, is_forced: bool) -> None:
     """Before an undo of that run. Its threads cannot be ended, so they are waited for."""
     import psutil
 
@@ -173,17 +191,20 @@ def end_live_work(run_id: str, workspace: Path) -> None:
         return [note for _, note in _notes() if note.is_thread and note.run_id == run_id]
 
     _wait_until_none(threads, f"A tool of the run {run_id} was stopped, but is still at work")
-    for path in _processes_in(run_id, workspace):
-        with suppress(OSError):
-            path.rename(path.with_suffix(".undone"))
-    _suspend_all(ending := _to_be_ended(run_id, workspace))
-    for note in ending:
-        with suppress(psutil.Error):
-            psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
-    _wait_until_none(lambda: list(filter(_is_alive, ending)), "Code that a run started could not be ended")
+    ending = _processes_in(run_id, workspace)
+    refuse_to_disturb_work(run_id, workspace, is_forced)
+    with _suspended(list(ending.values())):
+        refuse_to_disturb_work(run_id, workspace, is_forced)  # now none can begin anything
+        for path, note in ending.items():
+            with suppress(OSError):
+                path.rename(path.with_suffix(".undone"))
+            with suppress(psutil.Error):
+                psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
+        _wait_until_none(lambda: list(filter(_is_alive, ending.values())), "Code that a run started could not be ended")
 
 
-def _suspend_all(notes: list[_Note]) -> None:
+@contextmanager
+def _suspended(notes: list[_Note]) -> Iterator[None]:
     """Before any is ended: a job that reads from another would take that one's end for success, and clean up."""
     import psutil
 
@@ -193,18 +214,17 @@ def _suspend_all(notes: list[_Note]) -> None:
                 yield from psutil.Process(note.pid).children(recursive=True)
 
     suspended: set[psutil.Process] = set()
-    while found := [process for process in programs() if process not in suspended]:
-        for process in found:
+    try:
+        while found := [process for process in programs() if process not in suspended]:
+            suspended.update(found)
+            for process in found:
+                with suppress(psutil.Error):
+                    process.suspend()
+        yield
+    finally:
+        for process in suspended:
             with suppress(psutil.Error):
-                process.suspend()
-        suspended.update(found)
-
-
-def _to_be_ended(run_id: str, workspace: Path) -> list[_Note]:
-    """Another run that is at work is not interrupted: its Python and shell restart before their next call."""
-    notes = _processes_in(run_id, workspace).values()
-    spared = {note.pid for note in notes if note.run_id != run_id and is_held(path_of(note.run_id))}
-    return [note for note in notes if note.pid not in spared]
+                process.resume()
 
 
 def _processes_in(run_id: str, workspace: Path) -> dict[Path, _Note]:

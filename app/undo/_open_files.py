@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ._databases import survives_a_kill
+from ._databases import is_sqlite
 
 FileId = tuple[int, int]
 
@@ -16,7 +16,7 @@ class OpenFiles:
     def __init__(self, ignored_pids: Container[int]) -> None:
         import psutil
 
-        self._is_held: dict[FileId, bool] = dict.fromkeys(_locked(ignored_pids), True)
+        self._is_held = {file: True for pid, file, _ in _locks() if pid not in ignored_pids}
         for pid in (pid for pid in psutil.pids() if pid not in ignored_pids):
             with suppress(psutil.Error, OSError):
                 for path, is_held in _used_by(pid):
@@ -34,16 +34,23 @@ class OpenFiles:
 
 
 def unfinished_files(pid: int) -> Iterator[str]:
-    """The names of those that it is writing, and that would stay incomplete or vanish if it were killed."""
+    """The names of those that would vanish, or stay incomplete, if it were killed.
+
+    A SQLite connection is often left open, and holds a lock whenever its file is not whole.
+    """
     if sys.platform != "linux":  # elsewhere a file's mode of opening is not to be had
         return
+    changing = {inode for owner, (_, inode), is_exclusive in _locks() if owner == pid and is_exclusive}
     with suppress(OSError):
         for link, is_held in _used_by(pid):
             with suppress(OSError):
                 found, path = link.stat(), link.readlink()
-                is_a_file = stat.S_ISREG(found.st_mode) and (found.st_nlink or found.st_size)
-                if is_held and is_a_file and not survives_a_kill(path):
-                    yield path.name if found.st_nlink else "a temporary file"
+                if not stat.S_ISREG(found.st_mode):
+                    continue
+                if (not found.st_nlink and found.st_size) or (
+                    found.st_nlink and is_held and (found.st_ino in changing or not is_sqlite(path))
+                ):
+                    yield path.name
 
 
 def _id_of(path: Path) -> FileId:
@@ -66,12 +73,11 @@ def _used_by(pid: int) -> Iterator[tuple[Path, bool]]:
             yield link, bool(link.lstat().st_mode & stat.S_IWUSR)
 
 
-def _locked(ignored_pids: Container[int]) -> Iterator[FileId]:
-    """Linux lists the locks of every account."""
+def _locks() -> Iterator[tuple[int, FileId, bool]]:
+    """Each with its process, and whether it is for writing. Linux lists those of every account."""
     with suppress(OSError):
         for line in Path("/proc/locks").read_text().splitlines():
             with suppress(ValueError):
-                pid, place = line.split()[-4:-2]
+                kind, pid, place = line.split()[-5:-2]
                 major, minor, inode = place.split(":")
-                if int(pid) not in ignored_pids:
-                    yield os.makedev(int(major, 16), int(minor, 16)), int(inode)
+                yield int(pid), (os.makedev(int(major, 16), int(minor, 16)), int(inode)), kind == "WRITE"

@@ -56,6 +56,17 @@ def working_in(workspace: Path) -> list[str]:
     return found
 
 
+def runs_in_a_call(workspace: Path) -> list[str]:
+    """A call that waits for a person has done nothing yet, and is held back after an undo."""
+    found = []
+    for run_id in working_in(workspace):
+        with suppress(OSError, ConfigError):
+            turns = (track.turn for track in Past.read(path_of(run_id)).tracks.values() if track.turn)
+            if any(call.state == "started" for turn in turns for call in turn.calls.values()):
+                found.append(run_id)
+    return found
+
+
 def runs_beside(past: Past, since: float) -> list[Past]:
     """The other runs that have been in this run's workspace, or in a folder above or below it, since a moment."""
     working, found = working_in(past.workspace), []

@@ -9,15 +9,15 @@ from .._text import some_of
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, PastSnapshot, Record
 from ..snapshots import UNKNOWN, Listing, Snapshots, with_store
-from ._announcements import announce, undo_lock_path
+from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
-from ._live_work import running_programs, runs_whose_processes_end
+from ._live_work import refuse_to_disturb_work, running_programs, runs_whose_processes_end, work_of_others
 from ._moves import Move, MoveLog, Side
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._overlap import working_in
 from ._plan import UndoPlan
 from ._playback import VERSIONS_FOLDER, make_spare_copies, play, save_versions, stage
-from ._recovery import note_what_is_found
+from ._recovery import copy_what_stays, note_what_is_found
 from ._report import UndoReport, report_on
 
 
@@ -35,7 +35,9 @@ class Undo:
         if names := running_programs(self.log.run_id, self.log.workspace):
             report.running = names
             report.notes.append(f"Still running, so the undo must be forced: {some_of(names)}.")
-        if runs := runs_whose_processes_end(self.log.run_id, self.log.workspace):
+        if others := work_of_others(self.log.run_id, self.log.workspace):
+            report.notes.append(f"Still running, so the undo must wait: {some_of(others)}.")
+        elif runs := runs_whose_processes_end(self.log.run_id, self.log.workspace):
             report.notes.append(f"This ends the open Python, shells and background jobs of {some_of(runs)}.")
         return report
 
@@ -47,6 +49,10 @@ class Undo:
     def _obstacles(self, overwrite: bool) -> dict[int, str]:
         found = find_obstacles(self.log, self.side, overwrite)
         return {index: why for index, why in found.items() if not overwrite or why != IN_THE_WAY}
+
+    def _mixes_ages(self) -> bool:
+        """Whether it is done only in part, or must be forced."""
+        return bool(self.log.problems or find_obstacles(self.log, self.side, False))
 
     def carry_out(self, journal: JournalFile, overwrite: bool) -> UndoReport:
         """Waits for any other undo, since that may be moving the same files."""
@@ -63,10 +69,19 @@ class Undo:
     def _carry_out(self, journal: JournalFile, overwrite: bool) -> UndoReport:
         log = self.log
         remaining, count = log.remaining(self.side), len(log.moves)
-        self.notes += note_what_is_found(log)
         paths = {str(log.workspace), *(record["workspace"] for record in journal.records if "workspace" in record)}
         problems = log.problems if self.side == "after" else {}
         begun = announce(paths, log.run_id, sorted({log.moves[index].name for index in remaining}), problems)
+        try:
+            refuse_to_disturb_work(log.run_id, log.workspace, True)  # a call that begins from now on is held back
+        except ConfigError:
+            withdraw(begun)
+            raise
+        self.notes += note_what_is_found(log)
+        if self._mixes_ages():
+            held = find_obstacles(log, self.side, overwrite)
+            moving = [index for index in remaining if index not in held]
+            self.notes += copy_what_stays(log, moving, journal.records[0]["time"])
         if self.record:
             log.finished = None
             log.save()
@@ -119,6 +134,9 @@ class NewUndo(Undo):
             held = find_obstacles(self.log, "after", False, held | copies)
         return held
 
+    def _mixes_ages(self) -> bool:
+        return bool(self._plan.kept) or super()._mixes_ages()
+
     def _carry_out(self, journal: JournalFile, overwrite: bool) -> UndoReport:
         assert self.record
         held, planned = self._obstacles(overwrite), self.log.moves
@@ -132,6 +150,8 @@ class NewUndo(Undo):
             for index, move in enumerate(planned):
                 if index not in held:
                     self.log.add(move, "restored" if move.after else "set-aside")
+                elif not move.before and (entry := self._target.get(move.name)) and entry.kind == "file":
+                    self._versions.setdefault(entry.content, (move.name, entry))  # no later undo may reach it
                 elif move.before and self._now[move.before.name].kind == "folder":  # it stays, but things may leave it
                     folder = move.before._replace(kind="folder")
                     self.log.add(Move(folder, folder._replace(mtime_ns=UNKNOWN)), "")

@@ -20,7 +20,6 @@ from ..exceptions import LLMError, RunStopped
 from ..llm import require_a_model
 from ..logger import logger
 from ..run import new_run_id
-from ..sandbox import keep_sandboxes
 from ..session import Order, Past, Setup, StandardSession, StoredRun
 from ..workflow import load
 from ._drafts import Drafts
@@ -144,11 +143,9 @@ class Sessions:
     async def state_of(self, run: StoredRun) -> RunState:
         return self.state_if_running(run) or await asyncio.to_thread(state_at_rest, run)
 
-    async def close_tools(self, run_id: str) -> None:
-        """For an undo. The sandbox's /tmp lasts as long as an idle session would have."""
+    async def close_tools_for_an_undo(self, run_id: str) -> None:
         if session := self._open.get(run_id):
-            asyncio.get_running_loop().call_later(IDLE_SECONDS, keep_sandboxes(session.workspace).close)
-            await self.let_go(run_id)
+            await session.close_tools_for_an_undo()
 
     async def let_go(self, run_id: str) -> None:
         """Stops its work, and closes its tools."""

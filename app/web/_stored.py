@@ -105,7 +105,7 @@ def _read(run: StoredRun, size: int) -> _Digest:
         return _Digest(RunSummary.model_validate(known | {"status": "unreadable", "kind": "", "title": run.id}))
     known |= {"status": past.status, "kind": past.kind, "title": title_of(past)}
     known["warnings"] = [*map(printable, past.warnings)]
-    works = [work for work in past.works.values() if work.outermost]
+    works = past.requests
     said = [text for work in works for text in (work.request, work.outcome and work.outcome.answer) if text]
     request = printable(" ".join(said[0].split())) if said else ""
     words = _folded(" ".join(text[:_SEARCHED_CHARACTERS] for text in said))
@@ -125,7 +125,7 @@ def _folded(text: str) -> str:
 
 
 def title_of(past: Past) -> str:
-    first = next((work for work in past.works.values() if work.outermost), None)
+    first = next(iter(past.requests), None)
     workflow = first and first.progress.get("workflow") and first.plan and first.plan.title
     title = workflow or without_files((first and first.request) or past.id)
     return printable(" ".join(title.split())[:_TITLE_CHARACTERS])

@@ -1,7 +1,10 @@
 """The prompt as a person uses it: a line that stays open, commands, and files."""
 
+import json
 import os
 import signal
+import sys
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -114,7 +117,7 @@ def test_a_conversation_is_one_run_to_undo_and_learn_from(product, workspace, tm
         say(terminal, "/undo", "set aside  junk.txt")
         ask(terminal, "Double it")
         say(terminal, "/files", "Made or changed here: double.txt, total.txt", "Others: 销售.csv")
-        say(terminal, "/cost", "This conversation: 6 requests", "Before it: 2 requests")
+        say(terminal, "/cost", "This conversation: 8 requests")
         say(terminal, "/learn sums --no-model", "Saved.")
         say(terminal, "/new", "surehand --resume")
         ask(terminal, "Who are you?")
@@ -122,7 +125,7 @@ def test_a_conversation_is_one_run_to_undo_and_learn_from(product, workspace, tm
     assert not (workspace / "junk.txt").exists()
     assert "junk" not in str(model.requests[6].messages[1:])
     assert "total.txt" not in str([message for message in model.requests[8].messages if message["role"] != "user"])
-    assert len(StoredRun.newest_first()) == 3
+    assert len(StoredRun.newest_first()) == 2
     learned = (tmp_path / "home" / "workflows" / "sums.toml").read_text()
     assert "sum(" in learned
     assert "double.txt" in learned
@@ -222,3 +225,22 @@ def test_in_a_pipe_a_slash_is_a_prompt_and_each_line_a_run(product):
     assert said_by_the_user(model.requests[1]) == ["/help", "/exit @who"]
     assert len({result["run_id"] for result in ran.results}) == 2
     assert "/learn" not in ran.err
+
+
+def test_an_undo_leaves_mcp_servers_and_asks_before_it_ends_a_job(product, workspace, tmp_path):
+    shop = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "mcp_servers.py"), "stdio"]}
+    (tmp_path / "settings/mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop}}))
+    script = [call("mcp_shop_pid"), bash("touch made; sleep 600 &"), "Made.", call("mcp_shop_pid"), "Asked."]
+    with ScriptedModel(*script) as model, product.in_a_terminal("main.py", "--yes", model=model) as terminal:
+        terminal.expect(PROMPT)
+        ask(terminal, "First")
+        say(terminal, "/undo --force", "Still running: sleep. End that midway?")
+        say(terminal, "n", "Nothing was changed.")
+        assert (workspace / "made").exists()
+        say(terminal, "/undo --force", "End that midway?")
+        say(terminal, "y", "set aside  made")
+        ask(terminal, "Second")
+        leave(terminal)
+    [before], [after] = model.requests[1].results, model.requests[4].results
+    assert int(before) == int(after)
+    assert "First" not in str(said_by_the_user(model.requests[4]))

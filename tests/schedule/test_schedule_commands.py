@@ -13,10 +13,12 @@ from pathlib import Path
 import pytest
 from product import FIXTURES, need_powershell, python
 from schedules import NOTE, REPORT, add, command, delivered, schedule_in, stored
+from undoing import redo, undo
 
 from surehand.cli import main
 from surehand.schedule import _settling
 from surehand.schedule._places import sqlite_file, workspace_of
+from surehand.schedule._running import _has_begun
 from surehand.schedule._sending import send_what_is_due
 from surehand.schedule._settling import Settler
 from surehand.session import StoredRun
@@ -284,6 +286,24 @@ def test_old_runs_are_forgotten_but_not_their_outputs_or_one_that_waits(monkeypa
     assert [StoredRun.with_id(run).exists for run in runs] == [True, False, True]
     assert [workspace_of(run).exists() for run in runs] == [True, False, True]
     assert len(delivered("monthly")) == 2
+
+
+def test_an_undone_run_is_neither_forgotten_nor_begun_again(monkeypatch):
+    monkeypatch.setattr(_settling, "KEPT_RUNS", 1)
+    monkeypatch.setattr(_settling, "_FORGOTTEN_AT_ONCE", 1)
+    add("monthly")
+    Path("sales.csv").write_text("odd")
+    command("run", "monthly")
+    undo(undone := last_run())
+    assert _has_begun(StoredRun.with_id(undone))
+    with stored() as store:
+        _settling.Settler(store, print).settle(undone)
+        assert store.firing(undone).status == "undone"
+    Path("sales.csv").write_text("fine")
+    command("run", "monthly")
+    redo(undone)
+    assert (workspace_of(undone) / "sales.csv").read_text() == "odd"
+    assert StoredRun.with_id(undone).read().status == "needs_review"
 
 
 def test_format_1_opens_and_a_later_one_is_refused(capsys):

@@ -16,7 +16,7 @@ from surehand.session import StoredRun
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
 from surehand.snapshots._store import digest_of
-from surehand.undo import undos_since
+from surehand.undo import _recovery, undos_since
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -90,3 +90,45 @@ def test_the_list_of_undos_of_format_1_is_read_and_a_damaged_one_is_passed_over(
     for damage in ("[]", "{}", '{"format": 1, "undos": [[1]]}', '{"format": 1}', '{"form'):
         stored.write_text(damage)
         assert undos_since(0, [Path("/projects")]) == []
+
+
+@pytest.mark.parametrize("force", [False, True])
+async def test_newer_files_that_stay_beside_older_ones_are_copied(workspace, monkeypatch, force):
+    monkeypatch.setattr(_recovery, "MAX_COPIED_BYTES", 20)
+    write(workspace, {"db/index": "1", "db/log": "1"})
+    await run_doing(workspace, lambda: write(workspace, {"db/index": "22", "db/log": "22"}))
+    write(workspace, {"db/index": "333", "db/table": "mine", "db/film": "far too long to be copied", "other/a": "a"})
+    report = undo(force=force)
+    [copies] = home_folder().glob("undo/*/*/stayed-*")
+    assert texts(copies) == {"db/table": "mine"} | ({} if force else {"db/index": "333"})
+    assert any("could not be copied: db/film." in note for note in report.notes)
+
+
+async def test_a_whole_undo_copies_nothing_that_stays(workspace):
+    await run_doing(workspace, (workspace / "made").touch)
+    write(workspace, {"mine": "later"})
+    undo()
+    assert not list(home_folder().glob("undo/*/*/stayed-*"))
+
+
+async def test_an_original_that_cannot_go_back_is_written_out(workspace):
+    write(workspace, {"thesis": "the original"})
+    await run_doing(workspace, lambda: write(workspace, {"thesis": "junk"}))
+    write(workspace, {"thesis": "junk, edited"})
+    assert undo().kept
+    assert [path.read_text() for path in home_folder().glob("undo/*/*/your-versions/*/thesis")] == ["the original"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+async def test_a_link_is_not_pointed_at_another_database_under_a_journal(workspace):
+    def point_at(name):
+        (workspace / "app.duckdb").unlink(missing_ok=True)
+        (workspace / "app.duckdb").symlink_to(name)
+
+    write(workspace, {"live": "1", "trial": "2"})
+    point_at("live")
+    await run_doing(workspace, lambda: point_at("trial"))
+    write(workspace, {"app.duckdb.wal": "drop the table"})
+    report = undo()
+    assert (workspace / "app.duckdb").readlink() == Path("trial")
+    assert "app.duckdb" in [*report.failed, *(change.name for change in report.kept)]

@@ -24,7 +24,7 @@ from surehand.snapshots._store import Store, with_store
 from surehand.testing import ScriptedModel, call, calls
 from surehand.tool import ToolCollection, tool
 from surehand.undo import _live_work as live_work
-from surehand.undo import _undo
+from surehand.undo import _undo, undos_since
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="It uses bash, modes or long paths.")
 MOVE_ON_CUE = "until [ -d .git ]; do sleep 0.02; done; mv mine moved; echo late > late; touch .git/over; sleep 600"
@@ -103,11 +103,12 @@ async def test_a_running_program_is_ended_only_by_force(workspace, starting):
 @pytest.mark.skipif(not is_isolated(), reason="Only the sandbox has a /tmp of its own.")
 @pytest.mark.slow
 @pytest.mark.parametrize("is_from_outside", [False, True])
-async def test_an_undo_leaves_the_sandboxs_tmp_alone(workspace, is_from_outside):
+async def test_an_undo_leaves_the_sandboxs_tmp_alone(workspace, configure, is_from_outside):
     fetching = [bash("mv /tmp/parked .")] * (2 if is_from_outside else 1)  # the call that meets a restart is not run
     with scripted(bash("echo only copy > /tmp/parked; touch a"), "Done.", *fetching) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
+            configure("[sandbox]\ntimeout = 299\n")  # which a new shell would get a new sandbox for
             assert is_whole(await (undo_from_outside(session.id) if is_from_outside else session.undo()))
             await session.send("Second")
     assert texts(workspace) == {"parked": "only copy\n"}
@@ -138,26 +139,32 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
 
 @posix_only
 @pytest.mark.slow
-async def test_a_run_at_work_is_not_interrupted_and_its_shell_restarts(workspace, monkeypatch):
-    monkeypatch.setattr(_undo, "make_spare_copies", lambda log: time.sleep(1))  # it goes on well after its moves
-    is_undone = threading.Event()
+async def test_a_run_at_work_waits_for_the_undo_and_its_shell_restarts(workspace, monkeypatch):
+    first = await run_doing(workspace, lambda: write(workspace, {"out/made": ""}))
+    is_thinking, has_moved, is_undone = threading.Event(), threading.Event(), threading.Event()
+
+    def go_on_after_the_moves(log):
+        has_moved.set()
+        time.sleep(1)
+
+    def during_the_undo(request):
+        is_thinking.set()
+        has_moved.wait(60)
+        return bash("touch written-before-it-knew")
 
     def once_the_undo_is_over(request):
         is_undone.wait(60)
-        return bash("echo work > new")
+        return bash("touch meant-for-the-old-shell")
 
-    first = await run_doing(workspace, lambda: write(workspace, {"out/made": ""}))
-    waiting = bash("cd out; mkdir ../.git; until [ ! -f made ]; do sleep 0.02; done; echo whole | tee late")
-    with scripted(waiting, bash("touch meant-for-the-old-shell"), once_the_undo_is_over) as model:
+    monkeypatch.setattr(_undo, "make_spare_copies", go_on_after_the_moves)
+    with scripted(bash("true"), during_the_undo, once_the_undo_is_over, bash("echo work > new")) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.submit("Go")
-            await until((workspace / ".git").exists)
-            assert "in use: out" in (await undo_from_outside(first.run_id)).notes[-2]
+            await until(is_thinking.is_set)
+            assert is_whole(await undo_from_outside(first.run_id))
             is_undone.set()
             await session.wait()
-    assert "whole" in [request for request in model.requests if request.tools][-1].results[0]
-    assert texts(workspace) == {"out/late": "whole\n", "out/new": "work\n"}
-    assert str(session.agent.messages).count("The user has undone or redone") == 1
+    assert texts(workspace) == {"new": "work\n"}
 
 
 @posix_only
@@ -378,16 +385,34 @@ async def test_a_folder_that_came_with_a_follow_up_comes_back(workspace, tmp_pat
 
 @posix_only
 @pytest.mark.slow
-async def test_an_undo_does_not_end_a_program_of_another_run_that_is_at_work(workspace):
-    first = await run_doing(workspace, lambda: write(workspace, {"note": "made"}))
-    waiting = bash("sleep 600 & job=$!; mkdir .git; while [ -e note ]; do sleep 0.02; done")
-    with scripted(waiting, bash("kill -0 $job && echo alive > seen")) as model:
+@pytest.mark.parametrize("force", [False, True])
+async def test_no_undo_goes_past_another_runs_call_or_job(workspace, force):
+    first = await run_doing(workspace, (workspace / "finished").mkdir)
+    waiting = bash("sleep 600 & mkdir .git; until [ -e .git/go ]; do sleep 0.02; done; echo a > a; mv a finished")
+    with scripted(waiting) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.submit("Go")
             await until((workspace / ".git").exists)
-            await undo_from_outside(first.run_id)
+            with pytest.raises(ConfigError, match=f"a call of the run {session.id}"):
+                await undo_from_outside(first.run_id, force)
+            (workspace / ".git/go").touch()
             await session.wait()
-    assert texts(workspace) == {"seen": "alive\n"}
+            with pytest.raises(ConfigError, match=rf"sleep \(process \d+\) of the run {session.id}"):
+                await undo_from_outside(first.run_id, force)
+            assert [each.status() for each in sleepers()] == [psutil.STATUS_SLEEPING]
+    assert texts(workspace) == {".git/go": "", "finished/a": "a\n"}
+
+
+async def test_an_undo_that_meets_a_call_at_the_last_moment_is_not_announced(workspace):
+    first = await run_doing(workspace, (workspace / "made").touch)
+
+    def try_it():
+        with pytest.raises(ConfigError, match="a call of the run"):
+            undo(first.run_id)
+
+    assert (await run_doing(workspace, try_it)).ok
+    assert texts(workspace) == {"made": ""}
+    assert not undos_since(0, [workspace])
 
 
 @posix_only
@@ -487,28 +512,18 @@ async def test_talk_from_before_a_run_is_told_of_an_undo_once(workspace, monkeyp
     assert [str(each.messages).count("It changed made") for each in (fresh, agent)] == [0, 1]
 
 
-@pytest.mark.slow
-async def test_code_that_is_under_way_goes_on_and_does_not_use_up_the_news(workspace):
-    other = await run_doing(workspace, (workspace / "made").touch)
-
-    @tool
-    def pause(first: bool) -> str:
-        """Wait."""
-        return str(is_whole(undo(other.run_id)) if first else "second")
-
-    with scripted(python("print(tools.pause(first=True), tools.pause(first=False))")) as model:
-        await Session(Manus(llm=model.llm(), tools=[pause])).send("Go")
-    [result] = [request for request in model.requests if request.tools][-1].results
-    assert result.startswith("True second")
-    assert "It changed made" in result
-
-
 @posix_only
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [
         "import _thread, time; _thread.start_new_thread(time.sleep, (600,)); time.sleep(0.2)",
+        "import signal; signal.alarm(600)",
+        "import ctypes, time; work = ctypes.CFUNCTYPE(None)(lambda: time.sleep(600))\n"
+        "ctypes.CDLL(None).pthread_create(ctypes.byref(ctypes.c_ulong()), None, work, None); time.sleep(0.2)",
+        "import os; open('a', 'w').write('only copy'); reader = open('a'); os.remove('a')",
+        "import sqlite3; db = sqlite3.connect('a.db')\n"
+        "db.executescript('PRAGMA journal_mode=MEMORY; CREATE TABLE t(x); BEGIN; INSERT INTO t VALUES (1)')",
         "import tempfile; kept = tempfile.TemporaryFile(); kept.write(b'only copy'); kept.flush()",
         "import zipfile; archive = zipfile.ZipFile('all.zip', 'w'); archive.writestr('a', 'with no index yet')",
         "report = open('report.txt', 'w'); report.write('still in the buffer')",
@@ -552,18 +567,3 @@ async def test_force_does_not_end_a_job_that_began_after_the_preview(workspace):
                 with pytest.raises(ConfigError, match="still running"):
                     carry_out(True)
             assert sleepers()
-
-
-@posix_only
-@pytest.mark.slow
-async def test_a_thread_that_began_after_one_undo_stops_the_next(workspace):
-    other = await run_doing(workspace, (workspace / "made").touch)
-    waiting = "import os, time\nos.mkdir('.git')\nwhile os.path.exists('made'): time.sleep(0.02)"
-    with scripted(python(waiting + WRITING_THREAD)) as model:
-        async with Session(Manus(llm=model.llm())) as session:
-            await session.submit("Go")
-            await until((workspace / ".git").exists)
-            await undo_from_outside(other.run_id)
-            await session.wait()
-            with pytest.raises(ConfigError, match="still running"):
-                StoredRun.find(other.run_id).make_way_for_undo(None, False, True, False)

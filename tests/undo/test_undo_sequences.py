@@ -26,6 +26,7 @@ from undoing import (
 
 from surehand import _scan
 from surehand._scan import birth_time, lasting_birth_time
+from surehand.events import ModelReplied
 from surehand.exceptions import ConfigError
 from surehand.journal._file import find_run
 from surehand.run import Run
@@ -102,7 +103,13 @@ async def test_a_file_that_was_made_elsewhere_between_requests_stays(workspace, 
 async def test_what_another_runs_undo_brought_back_meanwhile_stays(workspace):
     write(workspace, {"thesis": "mine"})
     first = await run_doing(workspace, (workspace / "thesis").unlink)
-    second = await run_doing(workspace, lambda: write(workspace, {"made": "new"}), lambda: undo(first.run_id))
+
+    def undo_between_calls(event):
+        if isinstance(event, ModelReplied) and texts(workspace) == {"made": "new"}:
+            undo(first.run_id)
+
+    async with Run(workspace=workspace, journal=True, on_event=undo_between_calls):
+        second = await agent_doing(lambda: write(workspace, {"made": "new"}), lambda: None).run("Go.")
     assert [change.name for change in undo(second.run_id).kept] == ["thesis"]
     assert texts(workspace) == {"thesis": "mine"}
 
