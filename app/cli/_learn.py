@@ -56,7 +56,9 @@ def _flags_for(name: str, declared: Input) -> str:
 async def _learn(past: Past, flags: Namespace) -> LearnResult:
     second = SecondPeriod(_files_of(flags.also), _with_plain_names(flags)) if flags.also or flags.set else None
     setup, ask = setup_from(flags), Approver(flags.yes)
-    return await learn(past, setup, ask, not flags.no_model, tell, Display().show, second, flags.drop_guards)
+    return await learn(
+        past, setup, ask, not flags.no_model, tell, Display().show, second, flags.drop_guards, expanded(flags.output)
+    )
 
 
 class Approver:

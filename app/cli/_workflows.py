@@ -102,6 +102,8 @@ def _delete(known: KnownWorkflow, flags: Namespace) -> int:
     if name := _schedule_that_runs(known):
         raise ConfigError(f"A schedule runs it. Remove that first: surehand schedule remove {name}")
     what = f"{known.path}, its versions and {counted(len(cases), 'case')}"
+    if known.copy:
+        what = f"{known.path} (its versions and cases stay, since {known.copy} shares them)"
     if not flags.yes and not (has_a_person() and agrees(f"Delete {what}?")):
         tell(f"Nothing was deleted. To delete {what}, add --yes.")
         return 1 if has_a_person() else 4

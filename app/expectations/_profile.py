@@ -21,7 +21,12 @@ _USUAL_ROWS = 5
 def widened(old: Expected | None, survey: Survey) -> Expected:
     names = [name for pool in survey.pools for name in pool.tables if name]
     names = list(dict.fromkeys(names)) if len(names) <= _MAX_NAMED_FILES else []
-    tables = [_table(expected_for(pool, old.tables if old else []), pool, survey) for pool in survey.pools]
+    known = old.tables if old else []
+    matches = [expected_for(pool, known) for pool in survey.pools]
+    tables = [_table(match, pool, survey) for match, pool in zip(matches, survey.pools, strict=True)]
+    for table, match in zip(tables, matches, strict=True):
+        table.optional = match.optional if match else bool(old)
+    tables += [table.model_copy(update={"optional": True}) for table in known if table not in matches]
     return Expected(
         files=_span(old.files if old else (), [len(survey.files)]),
         kinds=sorted({*(old.kinds if old else ()), *map(kind_of, survey.files)}),

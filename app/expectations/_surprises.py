@@ -60,7 +60,7 @@ def _of_files(expected: Expected, survey: Survey) -> Iterator[str]:
         elif files := sorted({survey.real_names[name] for name in pool.tables} - known_files):
             yield f"{some_of(files)} has the columns {some_of(pool.header)}, unlike any table of earlier runs."
     for table in expected.tables:
-        if known_files and all(table is not match for _, match in matches):
+        if known_files and not table.optional and all(table is not match for _, match in matches):
             yield f"{survey.name} has no table with the columns {some_of(list(table.columns))}."
 
 

@@ -54,6 +54,7 @@ class StepRunner:
     state: FlowState
     index: int
     executor: BaseAgent
+    _earlier_doubts: int = 0
 
     @property
     def step(self) -> Step:
@@ -97,6 +98,7 @@ class StepRunner:
 
     async def _try_until_verified(self, text: str) -> Outcome:
         problems = self.state.progress.problems.setdefault(self.index, [])
+        self._earlier_doubts = _doubts()
         while True:
             outcome = await self._try(text, problems)
             if outcome.status is RunStatus.SUCCESS and self._is_repaired_only_in_words():
@@ -156,6 +158,8 @@ class StepRunner:
             emit(Notice(f"{name} failed, and no model is set up to repair it."))
             return False
         emit(Notice(f"{name}: {cause} The agent takes over."))
+        if not self.step.repaired and _doubts() > self._earlier_doubts:
+            warn(f"{name} asked for a review before it failed. A repair may have settled that.")
         self.state.mark(self.index, repaired=True)
         return True
 
@@ -180,6 +184,10 @@ class StepRunner:
         text = f"Step {self.index + 1} failed, and the agent repaired it. It said: {cut(answer.strip(), 2_000)}"
         workflow = self.state.workflow
         warn(ReviewReason(text) if workflow and workflow.format > 1 and workflow.repairs == "review" else text)
+
+
+def _doubts() -> int:
+    return sum(isinstance(text, ReviewReason) for text in current_scope().warnings or ())
 
 
 def has_a_model(agent: BaseAgent) -> bool:

@@ -164,7 +164,8 @@ def shuffled(data: Data, base: list[Item], named: str) -> Sample | None:
             new = item.path.with_stem(stem)
             old_names |= {new.name: item.path.name} | ({} if stem.isdecimal() else {stem: item.path.stem})
             item.name = str(new)
-    return replace(data.sample_of(items), restore=replacer(old_names)) if items != base else None
+    swap = replacer({old: new for new, old in old_names.items()})
+    return replace(data.sample_of(items), restore=replacer(old_names), swap=swap) if items != base else None
 
 
 def is_a_series(table: Table) -> bool:

@@ -22,7 +22,7 @@ class RecordedJudgements:
         self.requests = self.tokens = 0
         """What the latest replay on real data would have cost without a cache."""
 
-    def for_data(self, restore: Callable[[str], str] | None) -> AroundJudging:
+    def for_data(self, restore: Callable[[str], str] | None, swap: Callable[[str], str] | None) -> AroundJudging:
         async def record(asked: dict[str, Any], proceed: Callable[[], Awaitable[Any]]) -> Any:
             verdicts = await proceed()
             for question, verdict in zip(_questions(asked), verdicts, strict=True):
@@ -37,9 +37,13 @@ class RecordedJudgements:
             alike = (verdicts for (other, _), verdicts in self._verdicts.items() if other == restore(schema))
             if not (known := self._verdicts.get((schema, start)) or next(alike, None)):
                 return await proceed()
-            usual = list(known.values())
-            questions = map(restore, _questions(asked))
-            return [known.get(each) or usual[zlib.crc32(each.encode()) % len(usual)] for each in questions]
+            questions = [*map(restore, _questions(asked))]
+            # One that asks about all the data, as for a comment, is worded anew by each change of the data.
+            usual = list(known.values())[: 1 if len(questions) == 1 else None]
+            verdicts = [known.get(each) or usual[zlib.crc32(each.encode()) % len(usual)] for each in questions]
+            if swap and asked["schema"] == {"type": "string"}:
+                return [verdict | {"answer": swap(str(verdict["answer"]))} for verdict in verdicts]
+            return verdicts
 
         return play if restore else record
 

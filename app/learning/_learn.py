@@ -21,6 +21,7 @@ from ..workflow import (
     Tested,
     Workflow,
     WorkflowStore,
+    load,
     parse,
     periods_in,
     relative_period,
@@ -83,7 +84,9 @@ async def learn(
     on_event: Callable[[Event], object] | None = None,
     second: SecondPeriod | None = None,
     may_drop_guards: bool = False,
+    output: Path | None = None,
 ) -> LearnResult:
+    """`output` is where the result will be saved, so that what was changed there since the run is not lost."""
     # The replay asks for itself, a step at a time. Deny rules still hold.
     async with replace(setup, assume_yes=True, remembers=False).flow() as flow:
         agent = flow.primary_agent
@@ -91,6 +94,8 @@ async def learn(
         tools = {tool.name: tool for tool in await offered_tools(agent)}
         trace, use_model = await in_thread(lambda: trace_of(past, tools)), use_model and has_a_model(agent)
         path = past.main.progress.get("workflow_path") if past.main else None
+        if trace.workflow and path and output:
+            trace.workflow = _present_text(trace.workflow, Path(path), output)
         tester = Tester(trace, Replayer(flow.agents, may_repeat, use_model), second)
         learner = _Learner(trace, tester, Path(path) if path else None, may_drop_guards)
         tell("Testing a draft on the run's data, and on changed copies of it.")
@@ -110,6 +115,23 @@ async def learn(
         if not result.passed and said:
             result.summary += f"\nThe model said: {said}"
         return replace(result, usage=usage)
+
+
+def _present_text(ran: str, path: Path, output: Path) -> str:
+    """The text that a repair is learned into: the output's, if that is a later version of the workflow that ran."""
+    then = parse(ran, "The workflow")
+    try:
+        now, text = load(output)
+    except ConfigError:
+        return ran
+    if then.format == 1 or WorkflowStore.of(now, output) != WorkflowStore.of(then, path):
+        return ran
+    if (now.steps, now.inputs) != (then.steps, then.inputs):
+        raise ConfigError(
+            f"The steps or inputs in {output} have changed since this run, and learning would discard that. "
+            "Run the workflow on the same data again. If it still needs a repair, learn that run."
+        )
+    return text
 
 
 async def try_cases(workflow: Workflow, path: Path, setup: Setup, may_run: MayRepeat) -> list[CaseResult]:

@@ -47,6 +47,8 @@ class Sample:
     """What the steps that are not run would have made."""
     restore: Callable[[str], str] | None = None
     """For changed data: gives a text the names back that it would have had."""
+    swap: Callable[[str], str] | None = None
+    """The opposite of `restore`, where names have changed places."""
 
 
 @dataclass
@@ -104,7 +106,7 @@ class Replayer:
                     closing.push_async_callback(close_fork, agent, self._agents[key])
                 closing.enter_context(changed_settings({} if outside else {"sandbox": {"network_enabled": False}}))
                 await closing.enter_async_context(Run(workspace=folder, on_event=lambda event: None))
-                closing.enter_context(scoped(around_judging=self.judgements.for_data(sample.restore)))
+                closing.enter_context(scoped(around_judging=self.judgements.for_data(sample.restore, sample.swap)))
                 bare = workflow.model_copy(update={"expect": {}, "tested": None, "second_look": False})
                 result = await replay_workflow(
                     PlanningFlow(agents, parallel=1), bare, text_of(bare), sample.values, skip

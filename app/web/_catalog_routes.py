@@ -158,7 +158,8 @@ def _save(known: KnownWorkflow, store: WorkflowStore, edit: Edit) -> None:
     with store.lock():
         if ((old := known.text) or "").splitlines() != edit.based_on.splitlines():
             raise Problem(409, "The file has changed since you opened it. Copy your text, cancel, and open it again.")
-        store.save(known.path, edit.text, "Edited on the page.", old)
+        note = "Edited on the page, and not tested." if edit.even_if_it_fails else "Edited on the page."
+        store.save(known.path, edit.text, note, old)
 
 
 async def _tried(workflow: Workflow, path: Path, setup: Setup) -> list[CaseOutcome]:

@@ -42,7 +42,9 @@ async def save_workflow(sessions: OurSessions, new: NewWorkflow) -> Learned:
     news: list[str] = []
     async with sessions.at_rest(run := run_named(new.run_id)) as past:
         try:
-            outcome = await learn(past, sessions.setup_for(run.labels().model), may_repeat, new.use_model, news.append)
+            outcome = await learn(
+                past, sessions.setup_for(run.labels().model), may_repeat, new.use_model, news.append, output=path
+            )
         except asyncio.CancelledError:
             if not sessions.is_closed:
                 raise

@@ -37,6 +37,8 @@ class ExpectedColumn(Section):
 
 class ExpectedTable(Section):
     sheet: str = ""
+    optional: bool = False
+    """Some accepted run lacked it."""
     rows: Counts
     rows_by_file: dict[str, Counts] = Field(default_factory=dict)
     repeated: float = 0

@@ -63,18 +63,28 @@ class KnownWorkflow:
             parse(wanted.text, f"Version {wanted.number}")
             return wanted, self.store.save(self.path, wanted.text, f"Back to version {wanted.number}.", self.text)
 
+    @property
+    def copy(self) -> Path | None:
+        """Another file of the same workflow, which shares its versions and cases."""
+        return _other_file_of(self.store, self.path)
+
     def delete(self) -> None:
-        """With the histories of any workflows that the file held before."""
-        for store in {self.store, *(store for store in WorkflowStore.all() if store.path == self.path)}:
-            if store.path in (None, self.path) or not os.path.exists(store.path or ""):  # noqa: PTH110
-                store.delete()  # unless this file is a copy, and the original still needs it
+        """With the histories of any workflows that the file held before, unless a copy still needs them."""
+        for store in {self.store, *(store for store in WorkflowStore.all() if self.path in store.paths)}:
+            if not _other_file_of(store, self.path):
+                store.delete()
         self.path.unlink(missing_ok=True)
+
+
+def _other_file_of(store: WorkflowStore, path: Path) -> Path | None:
+    others = (other for other in store.paths if other != path and os.path.exists(other))  # noqa: PTH110
+    return next((other for other in others if KnownWorkflow.at(other).store == store), None)
 
 
 def known_workflows() -> list[KnownWorkflow]:
     paths = [
         *(home_folder() / "workflows").glob("*.toml"),
-        *filter(None, (store.path for store in WorkflowStore.all())),
+        *(path for store in WorkflowStore.all() for path in store.paths),
     ]
     return [KnownWorkflow.at(path) for path in sorted(set(paths), key=lambda path: (path.stem, path))]
 

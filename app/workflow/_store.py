@@ -2,6 +2,7 @@
 
 import filecmp
 import hashlib
+import os
 import shutil
 import time
 from collections import defaultdict
@@ -28,6 +29,8 @@ class _Stored(BaseModel, defer_build=True):
 
 class _Location(_Stored):
     path: str
+    copies: list[str] = []
+    """Where else it has been saved under the same id."""
 
 
 class Version(_Stored):
@@ -90,8 +93,15 @@ class WorkflowStore:
     @property
     def path(self) -> Path | None:
         """Where the workflow's file was last saved."""
-        location = self.folder / "location.json"
-        return Path(_read(_Location, location).path) if location.exists() else None
+        return next(iter(self.paths), None)
+
+    @property
+    def paths(self) -> list[Path]:
+        """With the earlier places that still have a file."""
+        if not (location := self.folder / "location.json").exists():
+            return []
+        known = _read(_Location, location)
+        return [Path(known.path), *(Path(copy) for copy in known.copies if os.path.exists(copy))]  # noqa: PTH110
 
     def lock(self) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -109,7 +119,8 @@ class WorkflowStore:
                 write_atomically(path, text.encode(errors="replace"))
             except OSError as error:
                 raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
-            _write(self.folder / "location.json", _Location(path=str(path.absolute())))
+            copies = [str(other) for other in self.paths if other != path.absolute()]
+            _write(self.folder / "location.json", _Location(path=str(path.absolute()), copies=copies))
             return self._add_version(text, note)
 
     def _add_version(self, text: str, note: str) -> Version:

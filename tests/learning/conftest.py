@@ -40,7 +40,9 @@ class Job:
             return repeat or "sandbox" in heading
 
         past = StoredRun.find(self.run_id).read()
-        learned = await learn(past, self.setup(teacher), may_repeat, bool(teacher), lambda news: None, **options)
+        learned = await learn(
+            past, self.setup(teacher), may_repeat, bool(teacher), lambda news: None, output=self.path, **options
+        )
         if learned.passed:
             learned.save(self.path, None)
         self.toml = tomllib.loads(learned.text)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -6,6 +7,7 @@ from learned_jobs import APRIL, BEST, LOOK, MAILS, MARCH, TOTALS, inbox, sales, 
 from product import FIXTURES, bash, plan, python
 
 from surehand.config import home_folder
+from surehand.exceptions import ConfigError
 from surehand.learning import SecondPeriod, try_cases
 from surehand.learning import _shell_code as shell_code
 from surehand.learning._inputs import Inputs
@@ -129,6 +131,33 @@ async def test_judgement_becomes_a_call_of_the_model_which_the_experiments_do_no
     assert job.read() == "0.txt: praise\n1.txt: refund\n2.txt: delivery\n"
 
 
+async def test_a_models_comment_on_named_files_holds_when_they_swap_names(job):
+    def branches(**amounts):
+        return {f"shops/{name}.csv": sales(Tea=n, Mugs=n / 2, Jam=n / 3) for name, n in amounts.items()}
+
+    def answer(request):
+        if not request.tools:
+            totals = json.loads(re.search(r"\{.*\}", request.text.partition("Comment on")[2])[0])
+            return json.dumps({"answer": f"{max(totals, key=totals.get)} did best.", "unsure": False})
+        return "Finished." if request.results else submit(workflow(code, "shops = { type = 'folder' }"))
+
+    totals = (
+        "import csv, json, pathlib\n"
+        "t = {f.stem: round(sum(float(r['Revenue']) for r in csv.DictReader(f.open())))\n"
+        "     for f in sorted(pathlib.Path('shops').iterdir())}\n"
+    )
+    code = totals.replace("'shops'", "inputs['shops']")
+    lines = "''.join(f'{shop}: {total}\\n' for shop, total in t.items())"
+    code += writing(f"{lines} + llm('Comment on ' + json.dumps(t))")
+    doing = python(totals + writing(f"{lines} + 'Leeds did best.'"))
+    await job.do(branches(Leeds=900, York=600, Bath=300), "Comment on the files in shops.", doing)
+    april = {name: text.encode() for name, text in branches(Leeds=300, York=990, Bath=600).items()}
+    with ScriptedModel(otherwise=answer) as model:
+        learned = await job.learn(model, second=SecondPeriod(april, {}))
+    assert "llm(" in learned.text
+    assert "another order of rows and files" in job.toml["tested"]["held"]
+
+
 async def test_a_value_that_the_model_calls_a_constant_is_shown_to_the_user(job):
     code = TOTALS + writing("f\"Ours: {t['North']:.1f}\"")
     await job.do(MARCH, "Total our own sales in sales.csv.", python(code))
@@ -194,6 +223,18 @@ class TestRepairs:
         assert job.path.read_text().startswith("# My own note")
         assert (await job.replay({"sales.csv": APRIL["sales.csv"].replace("Revenue", "Net")})).status == "success"
 
+    async def test_what_was_changed_since_the_run_is_not_lost(self, job):
+        either = TOTALS.replace("r['Revenue']", "r.get('Net') or r['Revenue']") + self.GUARD
+        await self.repaired(job, {"sales.csv": APRIL["sales.csv"].replace("Revenue", "Net")}, either + writing(BEST))
+        noted = "# A later note\n" + job.path.read_text()
+        job.path.write_text(guarded := noted.replace("import csv", "import csv\nassert inputs, 'A later guard'"))
+        with pytest.raises(ConfigError, match="have changed since this run"):
+            await job.learn()
+        assert job.path.read_text() == guarded
+        job.path.write_text(noted)
+        assert (await job.learn(may_drop_guards=True)).passed
+        assert job.path.read_text().startswith("# A later note")
+
 
 def test_the_commands_learn_test_roll_back_and_delete(product, workspace, tmp_path):
     (workspace / "sales.csv").write_text(MARCH["sales.csv"])
@@ -213,6 +254,10 @@ def test_the_commands_learn_test_roll_back_and_delete(product, workspace, tmp_pa
     assert product.run("workflow", "test", "job", "--yes").code == 0
     assert "Edited by hand." in product.run("workflow", "history", "job").out
     assert product.run("workflow", "delete", "job").code == 4
+    (tmp_path / "twin.toml").write_text(path.read_text())
+    assert product.run("workflow", "rollback", "twin.toml").code == 0
+    assert str(path) in product.run("workflow").out
+    assert "cases stay" in product.run("workflow", "delete", "twin", "--yes").err
     assert product.run("workflow", "delete", "job", "--yes").code == 0
     assert (path.exists(), list((tmp_path / "home" / "workflow-store").iterdir())) == (False, [])
 

@@ -102,6 +102,14 @@ async def test_what_a_repair_assumed_is_a_warning(run, setting, status):
     assert "York looks like pence. Confirm it." in result.warnings[0]
 
 
+async def test_a_doubt_of_code_that_then_failed_is_said_to_be_from_before_the_repair(run):
+    failing = """{ tool = "python_execute", arguments = { code = "review('York was skipped'); 1 / 0" } }, """
+    with ScriptedModel(python("open('out.txt', 'w').write('x')"), "Counted York too.") as model:
+        _, result = await run({}, COUNT.replace("calls = [", f"calls = [{failing}"), model)
+    assert result.warnings[0] == "York was skipped"
+    assert result.warnings[1].startswith("Step 1 asked for a review before it failed.")
+
+
 async def test_accepting_a_repair_holds_for_that_run_only(run, tmp_path):
     text, pence = COUNT.replace('file_path = "out.txt"', 'file_path = "branches"'), {"York.csv": export("York", 100)}
     with ScriptedModel(python("open('out.txt', 'w').write('x')"), "Divided by 100.") as model:
@@ -286,6 +294,18 @@ def test_a_folder_of_mail_is_held_against_its_period(tmp_path, april, warning):
         (tmp_path / name).write_bytes(data)
     survey = surveys_of(workflow, ["inbox"], workflow.values_for({"month": "2025-04"}), tmp_path)["inbox"]
     assert [warning in text for text in surprises(expected, survey)] == ([True] if warning else [])
+
+
+async def test_a_format_with_no_column_in_common_does_not_replace_the_first(run):
+    def month(header):
+        return {f"{n}.csv": export(n, 1.1).replace("Region,Revenue", header) for n in ("Leeds", "York", "Derby")}
+
+    session, first = await run(month("Area,Net"))
+    assert "unlike any table" in first.warnings[0]
+    await session.review(True)
+    for header in ("Region,Revenue", "Area,Net"):
+        _, result = await run({name: text + "York,99\n" for name, text in month(header).items()})
+        assert (result.status, result.warnings) == ("success", [])
 
 
 async def test_once_both_formats_are_accepted_either_passes(run):

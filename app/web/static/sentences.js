@@ -87,6 +87,7 @@ export const SENTENCES = {
   "The check passed, but does not count as evidence: {}.": "检查通过了，但不能作为证据：{1}。",
   "it passes without the step's work too": "没有这一步的工作，它也能通过",
   "the step changed no file that the check could look at": "这一步没有改动可供检查的文件",
+  "Step {} asked for a review before it failed. A repair may have settled that.": "第 {1} 步在失败前请求过复核，修复可能已经解决了该问题。",
   "Step {} failed, and the agent repaired it. It said: {}": "第 {1} 步失败了，智能体已将其修复。它说：{2}",
   "{} failed, and no model is set up to repair it.": "{1} 失败了，而且没有设置可用来修复的模型。",
   "The agent takes over.": "改由智能体接手。",

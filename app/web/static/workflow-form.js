@@ -72,9 +72,9 @@ export function withInputsMarked(text) {
 }
 
 function wordOnTheModel(workflow, settings) {
-  if (!workflow.needs_a_model && workflow.second_look) return h("p.hint", {}, t("Its steps need no model. If one is set up, it takes a second look at the data."));
+  if (!workflow.needs_a_model && workflow.second_look) return h("p.hint", {}, t("Its steps need no model. If one is set up, it is sent the data for a second look."));
   if (!workflow.needs_a_model) return h("p.hint", {}, t("It needs no model, unless a step fails."));
-  if (!settings.problem) return h("p.hint", {}, t("It uses a model."));
+  if (!settings.problem) return h("p.hint", {}, t("It uses a model."), workflow.second_look && ` ${t("That is also sent the data for a second look.")}`);
   const onward = h("a", { href: "#/settings" }, t("Open Settings"));
   return h(".outcome", {}, h("p", {}, t("It uses a model."), " ", translated(settings.problem), " ", onward));
 }
