@@ -37,7 +37,7 @@ _NOT_RUN = ToolFailure(error="Not run: the run stopped first.")
 _RESUMED, _FOLLOWED_UP = "the run was stopped, and has now been resumed.", "this request comes after a pause."
 _RESET = (
     "Files are as they were left, unless the user has changed them. "
-    "Python variables, the shell and the browser were reset. "
+    "Python variables and the shell were reset, and the browser may have been. "
     "Python has only its folder, and the shell its folder and exported variables."
 )
 

@@ -47,10 +47,10 @@ async def held_open(copy: Worker, original: Worker) -> AsyncIterator[None]:
         try:
             yield
         finally:
-            await close_own_tools(copy, original)
+            await _close_own_tools(copy, original)
 
 
-async def close_own_tools(copy: Worker, original: Worker) -> None:
+async def _close_own_tools(copy: Worker, original: Worker) -> None:
     async with AsyncExitStack() as closing:
         for own, shared in zip(agents_of(copy), agents_of(original), strict=True):
             closing.push_async_callback(close_fork, own, shared)

@@ -9,16 +9,18 @@ from typing import Any, Generic, Self
 from .._disk import expanded
 from .._outcome import OutputT
 from .._question import Question
+from .._text import some_of
 from .._threads import LoopSafeLock, in_thread
-from ..agent import BaseAgent, Files, as_paths
+from ..agent import BaseAgent, Files, as_paths, tools_of
 from ..config import changed_settings, config
 from ..events import Event, PictureTaken, ReplyCutOff, TokensSpent
 from ..exceptions import ConfigError
 from ..flow import PlanningFlow
 from ..run import Ask, RunResult, answer_as_text, new_run_id
 from ..sandbox import keep_sandboxes
+from ..tool import Bash, PythonExecute, call_function
 from ..undo import UndoReport
-from ._copying import Worker, agents_of, close_own_tools, copy_of, held_open
+from ._copying import Worker, agents_of, copy_of, held_open
 from ._stored import StoredRun
 from ._turn import Options, Order, TakenAs, Turn
 
@@ -176,7 +178,7 @@ class Session(Generic[OutputT]):
     ) -> UndoReport:
         """As `surehand undo`: takes back all of the session, its latest follow-up, or what came after a step.
 
-        Its tools are closed first, since what they hold open would follow the files that are set aside.
+        Its Python and shell restart. `force` also ends the programs that they are running.
         """
 
         def undo(dry_run: bool) -> UndoReport:
@@ -186,13 +188,16 @@ class Session(Generic[OutputT]):
         async with self._one_at_a_time:
             if self.is_running or not self._stored.exists:
                 raise ConfigError("Stop the work first." if self.is_running else "There is nothing to undo yet.")
+            ended = await in_thread(lambda: self._stored.running_programs) if force and not dry_run else []
             if not dry_run and not self._options.is_closed:
                 await in_thread(
                     lambda: self._stored.make_way_for_undo(to_step, follow_up, redo, force, self._options.workspace)
                 )
-                await self._prepare_to_close_tools()
-                await close_own_tools(self.agent, self._options.original)
+                await self._close_code_tools()
             report = await in_thread(lambda: undo(dry_run))
+            if ended:
+                report.running = ended
+                report.notes.append(f"These were still running, and were ended: {some_of(ended)}.")
             await self._read_pending()
             return report
 
@@ -256,10 +261,13 @@ class Session(Generic[OutputT]):
             raise ConfigError(f"The session {self.id} is at work. Stop it, or wait until it ends.")
         return "correction" if await turn.correct(order) else None
 
-    async def _prepare_to_close_tools(self) -> None:
-        """The sandbox stays, since its /tmp may hold an only copy."""
+    async def _close_code_tools(self) -> None:
+        """Nothing else is closed: a browser or a server may be in the middle of a job, and the sandbox has its /tmp."""
         self._held.enter_context(keep_sandboxes((await in_thread(self._stored.read)).workspace))
         self._options.live_agents.clear()
+        for tool in (tool for agent in agents_of(self.agent) for tool in tools_of(agent)):
+            if isinstance(tool, PythonExecute | Bash):
+                await call_function(tool.cleanup, {})
 
     async def _read_pending(self) -> None:
         pending = (await in_thread(self._stored.read)).pending if self._stored.exists else None

@@ -1,20 +1,18 @@
 """The agent and the flow as Surehand's own commands and servers set them up."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..agent import BaseAgent, DataAnalysis, Manus, tools_of
+from ..agent import BaseAgent, DataAnalysis, Manus
 from ..config import LLMSettings, config
 from ..flow import PlanningFlow, begin_after
 from ..hook import Approval, FinishCheck, Hook, LongTermMemory, Skills
 from ..llm import LLM
 from ..run import BeforeCall
 from ..schema import Message
-from ..tool import MCPTool, call_function
-from ._copying import Worker, agents_of
+from ._copying import Worker
 from ._saved_workflows import saved_workflows
 from ._session import Session
 from ._stored import StoredRun
@@ -100,12 +98,7 @@ class StandardSession(Session):
             return bool(self._turn and self.is_running and await self._turn.correct(Order(text, files)))
 
     async def close_tools_for_an_undo(self) -> None:
-        """MCP servers stay, as the person's own programs do: nothing shows whether one is in the middle of a job."""
-        await self._prepare_to_close_tools()
-        async with AsyncExitStack() as closing:
-            for tool in (tool for agent in agents_of(self.agent) for tool in tools_of(agent)):
-                if not isinstance(tool, MCPTool):
-                    closing.push_async_callback(call_function, tool.cleanup, {})
+        await self._close_code_tools()
 
     def _own(self, agent: Worker) -> Worker:
         return agent

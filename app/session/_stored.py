@@ -147,7 +147,7 @@ class StoredRun:
 
     @property
     def running_programs(self) -> list[str]:
-        return running_programs(self.id, self.read().workspace)
+        return running_programs(self.id)
 
     @property
     def has_had_an_undo(self) -> bool:

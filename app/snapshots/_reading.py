@@ -1,13 +1,19 @@
 """Reads a workspace's file without disturbing the program that Surehand runs in."""
 
 import os
+import struct
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 Read = Callable[[int, int], bytes]
 """Takes a size and an offset."""
+_FLOCK = struct.Struct("hhqqi0q")
+_to_close: list[BinaryIO] = []
+_closing = threading.Lock()
 
 
 def own_descriptors() -> dict[int, int]:
@@ -34,13 +40,37 @@ def reading(path: str, open_as: int | None) -> Iterator[Read]:
 
         yield read_borrowed
         return
-    with open(path, "rb", opener=_open_plain_file) as file:
+    file = open(path, "rb", opener=_open_plain_file)  # noqa: SIM115
 
-        def read(size: int, offset: int) -> bytes:
-            file.seek(offset)
-            return file.read(size)
+    def read(size: int, offset: int) -> bytes:
+        file.seek(offset)
+        return file.read(size)
 
+    try:
         yield read
+    finally:
+        _close_once_unlocked(file)
+
+
+def _close_once_unlocked(file: BinaryIO) -> None:
+    """Another thread may have opened and locked it meanwhile. It then stays open until a later call."""
+    with _closing:
+        _to_close.append(file)
+        for each in [each for each in _to_close if not _is_locked(each)]:
+            each.close()
+            _to_close.remove(each)
+
+
+def _is_locked(file: BinaryIO) -> bool:
+    """By any process, since only the first lock is told. Unlike F_GETLK, this sees our own too."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    with suppress(OSError):
+        lock = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+        return bool(_FLOCK.unpack(lock)[0] != fcntl.F_UNLCK)
+    return False
 
 
 def read_in_parts(path: Path, size: int = 8_000_000) -> Iterator[bytes]:

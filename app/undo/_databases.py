@@ -5,6 +5,7 @@ Journals are known by their names, since an encrypted database has no header to 
 move alone, but no database is put under it: it may belong to a program that is about to write.
 """
 
+import os
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -72,6 +73,12 @@ def moved_apart(sources: dict[str, str], target: Listing, now: Listing) -> set[s
     return apart
 
 
+def tied_through_links(workspace: Path, journals: Iterable[str], now: Listing) -> dict[str, str]:
+    """The databases that cannot go back, with why, since one of those names is a journal beside a link to them."""
+    databases = (str(database_of(name)) for name in journals if _holds_changes(name, now.get(name)))
+    return {real: _TAKEN for name in databases for real in _with_what_it_points_to(workspace, name)[1:]}
+
+
 def parted_from_its_database(
     workspace: Path,
     source: Place | None,
@@ -86,13 +93,19 @@ def parted_from_its_database(
         if _is_file(workspace / database) and database not in going:
             return "its database stays, and needs it"
     if target and _holds_changes(target.name, target):
-        database = str(database_of(target.name))
-        stays = database in stuck or (_is_file(workspace / database) and database not in going)
-        if stays and database not in arriving:
-            return _STALE
+        for database in _with_what_it_points_to(workspace, str(database_of(target.name))):
+            stays = database in stuck or (_is_file(workspace / database) and database not in going)
+            if stays and database not in arriving:
+                return _STALE
     files = (place.name for place in (source, target) if place and place.kind in _MAY_BE_A_DATABASE)
     journals = (name + end for name in files for end in _ENDINGS)
     return _TAKEN if any(_is_file(workspace / name) and name not in going for name in journals) else None
+
+
+def would_leave_a_journal(workspace: Path, place: Place) -> str | None:
+    """Asked just before a file is taken out. Its journals go first, so one that is still there could not."""
+    journals = (place.name + end for end in _ENDINGS if place.kind in _MAY_BE_A_DATABASE)
+    return "its journal could not be moved" if any(_is_file(workspace / name) for name in journals) else None
 
 
 def meets_a_stranger(log: MoveLog, place: Place) -> str | None:
@@ -111,6 +124,12 @@ def meets_a_stranger(log: MoveLog, place: Place) -> str | None:
         return _STALE
     journals = (place.name + end for end in _ENDINGS if place.kind in _MAY_BE_A_DATABASE)
     return _TAKEN if any(_is_file(log.workspace / name) and not is_as_logged(name) for name in journals) else None
+
+
+def _with_what_it_points_to(workspace: Path, name: str) -> list[str]:
+    if not os.path.islink(path := workspace / name):  # noqa: PTH114 (it never raises)
+        return [name]
+    return [name, os.path.relpath(os.path.realpath(path), workspace).replace(os.sep, "/")]
 
 
 def _is_file(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Processes and threads that a run started, and that may outlast its work. Each has a note in the home.
 
 Their changes must not pass for the person's, so the journal says that they ran on, and when they were over. And their
-folders and open files would follow what an undo sets aside, so an undo ends them first, from whichever process.
+variables are from the work that is taken back, so an undo of that run ends them first, from whichever process.
 """
 
 import json
@@ -45,6 +45,11 @@ class _Note(NamedTuple):
     """Of process ids. In another container, `pid` means nothing."""
 
 
+class _Program(NamedTuple):
+    pid: int
+    name: str
+
+
 class LiveWork:
     def __init__(
         self, run_id: str, workspace: Path, pid: int | None, is_busy: Callable[[], bool], is_job: bool = False
@@ -65,8 +70,12 @@ class LiveWork:
             self._note = path
 
     @property
+    def has_a_note(self) -> bool:
+        return bool(self._note)
+
+    @property
     def was_undone(self) -> bool:
-        """Whether there has been an undo in its workspace."""
+        """Whether there has been an undo of its run."""
         return bool(self._note and not self._note.exists())
 
     def note_work(self, may_be_at_work: bool) -> None:
@@ -119,44 +128,47 @@ def has_live_work(run_id: str) -> bool:
     return any(note.run_id == run_id for _, note in _notes())
 
 
-def runs_whose_processes_end(run_id: str, workspace: Path) -> list[str]:
-    return sorted({note.run_id for note in _processes_in(run_id, workspace).values()})
+def has_processes(run_id: str) -> bool:
+    return bool(_processes_of(run_id))
 
 
-def running_programs(run_id: str, workspace: Path) -> list[str]:
-    """The names of the run's own that an undo would end in the middle of their work."""
-    own = (note for note in _processes_in(run_id, workspace).values() if note.run_id == run_id)
-    return sorted({name for note in own for name in _at_work_under(note).values()})
+def running_programs(run_id: str) -> list[str]:
+    """The names of those that an undo would end in the middle of their work."""
+    with _lock:
+        has_unnoted = any(work.run_id == run_id and not work.has_a_note for work in _in_this_process)
+    names = {"one that was started while the disk was full"} if has_unnoted else set()
+    for note in _processes_of(run_id).values():
+        for process, is_at_work in _programs_under(note):
+            if is_at_work:
+                names.add(process.name)
+            elif files := sorted(set(unfinished_files(process.pid))):
+                names.add(f"{process.name} (has not closed {some_of(files)})")
+    return sorted(names)
 
 
 def work_of_others(run_id: str, workspace: Path) -> list[str]:
     """What other runs have under way there. It rests on the files as they are, so no undo goes past it."""
-    notes = _processes_in(run_id, workspace).values()
-    own_pids = {note.pid for note in notes if note.run_id == run_id}
+    own_pids = {note.pid for note in _processes_of(run_id).values()}
     found = {f"a call of the run {other}" for other in runs_in_a_call(workspace) if other != run_id}
-    for note in (note for note in notes if note.pid not in own_pids):
-        found |= {f"{name} (process {pid}) of the run {note.run_id}" for pid, name in _at_work_under(note).items()}
+    for _, note in _notes():
+        if not note.is_thread and note.pid not in own_pids and overlap(workspace, Path(note.workspace)):
+            at_work = (process for process, is_at_work in _programs_under(note) if is_at_work)
+            found |= {f"{process.name} (process {process.pid}) of the run {note.run_id}" for process in at_work}
     return sorted(found)
 
 
-def _at_work_under(note: _Note) -> dict[int, str]:
-    """The names of its programs that are not idle, by their ids."""
+def _programs_under(note: _Note) -> Iterator[tuple[_Program, bool]]:
+    """Each with whether it is at work, and not just waiting for a call."""
     import psutil
 
-    found = {}
     with suppress(psutil.Error):
         guard = psutil.Process(note.pid)
         # Its later children are detached programs, which it has adopted.
         waiting = [] if note.is_job else sorted(guard.children(), key=lambda each: (each.create_time(), each.pid))[:1]
         for process in guard.children(recursive=True):
             with suppress(psutil.Error):
-                if process.status() == psutil.STATUS_ZOMBIE:
-                    continue
-                if process not in waiting or note.may_be_at_work:
-                    found[process.pid] = process.name()
-                elif files := sorted(set(unfinished_files(process.pid))):
-                    found[process.pid] = f"{process.name()} (has not closed {some_of(files)})"
-    return found
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    yield _Program(process.pid, process.name()), process not in waiting or note.may_be_at_work
 
 
 def refuse_to_disturb_work(run_id: str, workspace: Path, ends_own_programs: bool) -> None:
@@ -166,18 +178,18 @@ def refuse_to_disturb_work(run_id: str, workspace: Path, ends_own_programs: bool
             f"Nothing was undone, since other work is still running in this workspace: {some_of(others)}. "
             "Wait for it, or stop it."
         )
-    if not ends_own_programs and (names := running_programs(run_id, workspace)):
+    if not ends_own_programs and (names := running_programs(run_id)):
         raise ConfigError(
             f"Nothing was undone, since programs that the agent started are still running: {some_of(names)}. "
             "Wait for them, have the agent finish them, or force the undo, which ends them midway."
         )
 
 
-def pids_to_be_ended(run_id: str, workspace: Path) -> set[int]:
+def pids_to_be_ended(run_id: str) -> set[int]:
     import psutil
 
     pids = set()
-    for note in _processes_in(run_id, workspace).values():
+    for note in _processes_of(run_id).values():
         with suppress(psutil.Error):
             pids |= {note.pid, *(child.pid for child in psutil.Process(note.pid).children(recursive=True))}
     return pids
@@ -191,7 +203,7 @@ def end_live_work(run_id: str, workspace: Path, is_forced: bool) -> None:
         return [note for _, note in _notes() if note.is_thread and note.run_id == run_id]
 
     _wait_until_none(threads, f"A tool of the run {run_id} was stopped, but is still at work")
-    ending = _processes_in(run_id, workspace)
+    ending = _processes_of(run_id)
     refuse_to_disturb_work(run_id, workspace, is_forced)
     with _suspended(list(ending.values())):
         refuse_to_disturb_work(run_id, workspace, is_forced)  # now none can begin anything
@@ -227,10 +239,8 @@ def _suspended(notes: list[_Note]) -> Iterator[None]:
                 process.resume()
 
 
-def _processes_in(run_id: str, workspace: Path) -> dict[Path, _Note]:
-    """The run's own count wherever its workspace stood then."""
-    notes = ((path, note) for path, note in _notes() if not note.is_thread)
-    return {path: note for path, note in notes if note.run_id == run_id or overlap(workspace, Path(note.workspace))}
+def _processes_of(run_id: str) -> dict[Path, _Note]:
+    return {path: note for path, note in _notes() if note.run_id == run_id and not note.is_thread}
 
 
 def _wait_until_none(find: Callable[[], list[_Note]], problem: str) -> None:

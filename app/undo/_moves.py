@@ -189,6 +189,10 @@ class MoveLog:
                 _make_undo_folder(folder)
         return self.slot_of(move)
 
+    def holding_folder(self, folder: str) -> Path:
+        """On the same disk as that folder of the workspace, for spares of its files."""
+        return self._group_folder(Slot(self._scratch_for(folder), "held", ""))
+
     def is_in_slot(self, move: Move) -> bool:
         """A move that has no slot yet is being planned, and what it brings will be in one."""
         return os.path.lexists(self.slot_of(move)) if move.slot else move.before is None

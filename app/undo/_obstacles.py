@@ -32,7 +32,7 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
     for index in remaining:
         if reason := _own_obstacle(log, moves[index], sources.get(index), side, overwrite):
             held.setdefault(index, reason)
-    in_use = OpenFiles(pids_to_be_ended(log.run_id, log.workspace))
+    in_use = OpenFiles(pids_to_be_ended(log.run_id))
     held |= {index: OPEN for index in remaining if _is_in_use(log, moves[index], sources.get(index), side, in_use)}
     forced = (at for at in sources if overwrite and _own_obstacle(log, moves[at], sources[at], side, False))
     done = set(range(len(moves))).difference(remaining)

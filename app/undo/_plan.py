@@ -23,7 +23,7 @@ from ..snapshots import (
     with_store,
 )
 from ._authors import Authors
-from ._databases import databases_among, moved_apart
+from ._databases import databases_among, moved_apart, tied_through_links
 from ._moves import Move, Place
 from ._obstacles import EDITED
 
@@ -67,6 +67,8 @@ class UndoPlan:
         for name in moved_apart(sources, target, now):
             sources.pop(name, None)
         self.lost = {name: why for name, why in unavailable.items() if name not in sources}
+        tied = tied_through_links(workspace, now.keys() - (changed - authors.by_others.keys()), now)
+        self.lost |= {name: why for name, why in tied.items() if name in changed and name not in sources}
         self._plan_arrivals(wanted, sources)
         self._plan_departures(leaving, sources)
         self._plan_attributes(names - changed)

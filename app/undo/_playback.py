@@ -12,7 +12,7 @@ from posixpath import basename
 from .._safe_disk import copy, drafts, is_folder, pinned, rename
 from ..exceptions import ConfigError
 from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, write_entry
-from ._databases import meets_a_stranger
+from ._databases import meets_a_stranger, would_leave_a_journal
 from ._moves import Move, MoveLog, Place, Side, opposite
 from ._obstacles import IN_THE_WAY, NOT_EMPTY, find_obstacles, make_room, names_in
 
@@ -133,6 +133,8 @@ def _take_out(log: MoveLog, move: Move) -> str | None:
         return None
     if place.kind == "folder" and names_in(path):
         return NOT_EMPTY
+    if why := would_leave_a_journal(log.workspace, place):
+        return why
     try:
         rename(path, slot := log.prepare_slot(move))
     except OSError as error:

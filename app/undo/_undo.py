@@ -11,13 +11,14 @@ from ..journal import JournalFile, Past, PastSnapshot, Record
 from ..snapshots import UNKNOWN, Listing, Snapshots, with_store
 from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
-from ._live_work import refuse_to_disturb_work, running_programs, runs_whose_processes_end, work_of_others
+from ._live_work import has_processes, refuse_to_disturb_work, running_programs, work_of_others
 from ._moves import Move, MoveLog, Side
+from ._neighbours import copy_what_stays, hold_neighbours, release_neighbours
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._overlap import working_in
 from ._plan import UndoPlan
 from ._playback import VERSIONS_FOLDER, make_spare_copies, play, save_versions, stage
-from ._recovery import copy_what_stays, note_what_is_found
+from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
 
 
@@ -32,13 +33,13 @@ class Undo:
 
     def preview(self) -> UndoReport:
         report = self._report(self.log.remaining(self.side), self._obstacles(False), self._obstacles(True))
-        if names := running_programs(self.log.run_id, self.log.workspace):
+        if names := running_programs(self.log.run_id):
             report.running = names
             report.notes.append(f"Still running, so the undo must be forced: {some_of(names)}.")
         if others := work_of_others(self.log.run_id, self.log.workspace):
             report.notes.append(f"Still running, so the undo must wait: {some_of(others)}.")
-        elif runs := runs_whose_processes_end(self.log.run_id, self.log.workspace):
-            report.notes.append(f"This ends the open Python, shells and background jobs of {some_of(runs)}.")
+        elif has_processes(self.log.run_id):
+            report.notes.append(f"This ends the open Python, shells and background jobs of {self.log.run_id}.")
         return report
 
     def _report(self, indexes: list[int], held: dict[int, str], held_even_so: dict[int, str]) -> UndoReport:
@@ -87,7 +88,9 @@ class Undo:
             log.save()
             facts = {"moves": log.name, "side": self.side, "workspace": str(log.workspace)}
             journal.append(self.record | facts, sync=True)
+        hold_neighbours(log, remaining)
         failed = play(log, self.side, overwrite)
+        self.notes += release_neighbours(log)
         uncopied = make_spare_copies(log)
         hard = {index: why for index, why in failed.items() if overwrite or why not in (EDITED, IN_THE_WAY)}
         report = self._report(list({*remaining, *failed, *range(count, len(log.moves))}), failed, hard)

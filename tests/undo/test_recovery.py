@@ -1,3 +1,4 @@
+import errno
 import random
 import shutil
 import sqlite3
@@ -15,8 +16,9 @@ from surehand.exceptions import ConfigError
 from surehand.session import StoredRun
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
+from surehand.snapshots._reading import own_descriptors, read_in_parts, reading
 from surehand.snapshots._store import digest_of
-from surehand.undo import _recovery, undos_since
+from surehand.undo import _neighbours, _playback, undos_since
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -94,7 +96,7 @@ def test_the_list_of_undos_of_format_1_is_read_and_a_damaged_one_is_passed_over(
 
 @pytest.mark.parametrize("force", [False, True])
 async def test_newer_files_that_stay_beside_older_ones_are_copied(workspace, monkeypatch, force):
-    monkeypatch.setattr(_recovery, "MAX_COPIED_BYTES", 20)
+    monkeypatch.setattr(_neighbours, "MAX_COPIED_BYTES", 20)
     write(workspace, {"db/index": "1", "db/log": "1"})
     await run_doing(workspace, lambda: write(workspace, {"db/index": "22", "db/log": "22"}))
     write(workspace, {"db/index": "333", "db/table": "mine", "db/film": "far too long to be copied", "other/a": "a"})
@@ -132,3 +134,79 @@ async def test_a_link_is_not_pointed_at_another_database_under_a_journal(workspa
     report = undo()
     assert (workspace / "app.duckdb").readlink() == Path("trial")
     assert "app.duckdb" in [*report.failed, *(change.name for change in report.kept)]
+
+
+@pytest.mark.parametrize("is_small", [False, True])
+@pytest.mark.parametrize("is_cleared", [False, True])
+async def test_a_file_that_no_snapshot_holds_outlasts_a_clear_out_during_an_unfinished_undo(
+    workspace, monkeypatch, is_cleared, is_small
+):
+    def cut_short(log, move):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data == b"a key")
+    monkeypatch.setattr(_neighbours, "_MAX_SPARE_COPY_BYTES", 9999 if is_small else 1)
+    write(workspace, {"db/index": "1", "db/table": "a key"})
+    changed = (workspace / "db/table").stat().st_ctime_ns
+    await run_doing(workspace, lambda: write(workspace, {"db/index": "22"}))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(_playback, "_put_in", cut_short)
+        undo()
+    assert not is_small or (workspace / "db/table").stat().st_ctime_ns == changed
+    if is_cleared:
+        (workspace / "db/table").unlink()
+    report = undo()
+    assert [path.read_text() for path in home_folder().glob("undo/*/*/held/db/table")] == ["a key"] * is_cleared
+    assert any("while the undo was unfinished" in note for note in report.notes) == is_cleared
+    assert is_cleared or (workspace / "db/table").stat().st_nlink == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells a process of its own locks.")
+def test_a_lock_that_is_taken_while_a_file_is_read_is_kept(workspace):
+    def is_locked():
+        trial = "import sqlite3; sqlite3.connect('a.db', timeout=0).execute('BEGIN EXCLUSIVE')"
+        return bool(subprocess.run([sys.executable, "-c", trial], cwd=workspace, capture_output=True).returncode)
+
+    (path := workspace / "a.db").touch()
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        with reading(str(path), None):
+            database.execute("BEGIN IMMEDIATE")
+        assert is_locked()
+    assert list(read_in_parts(Path(__file__)))
+    assert path.stat().st_ino not in own_descriptors()
+
+
+async def test_a_database_is_never_taken_from_a_journal_that_could_not_be_moved(workspace, monkeypatch):
+    moved = []
+
+    def rename(source, target, **options):
+        if source.name == "app.db-wal":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        moved.append(source.name)
+        real(source, target, **options)
+
+    real = _playback.rename
+    await run_doing(workspace, lambda: write(workspace, {"app.db": "old rows", "app.db-wal": "new rows"}))
+    monkeypatch.setattr(_playback, "rename", rename)
+    assert sorted(undo().failed) == ["app.db", "app.db-wal"]
+    assert not moved
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+async def test_an_old_journal_does_not_come_back_beside_a_link_to_a_newer_database(workspace):
+    write(workspace, {"data/real": "1", "app.duckdb.wal": "old rows"})
+    (workspace / "app.duckdb").symlink_to("data/real")
+    await run_doing(workspace, (workspace / "app.duckdb.wal").unlink, lambda: write(workspace, {"data/real": "22"}))
+    write(workspace, {"data/real": "333"})
+    undo()
+    assert not (workspace / "app.duckdb.wal").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+async def test_an_old_database_does_not_come_back_behind_a_link_with_a_newer_journal(workspace):
+    write(workspace, {"data/real": "1"})
+    (workspace / "app.duckdb").symlink_to("data/real")
+    await run_doing(workspace, lambda: write(workspace, {"data/real": "22"}))
+    write(workspace, {"app.duckdb.wal": "new rows"})
+    assert list(undo().failed) == ["data/real"]
+    assert (workspace / "data/real").read_text() == "22"

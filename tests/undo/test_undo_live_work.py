@@ -96,7 +96,8 @@ async def test_a_running_program_is_ended_only_by_force(workspace, starting):
                 with pytest.raises(ConfigError, match="still running"):
                     await undoing
             assert (await session.undo(dry_run=True)).running
-            assert is_whole(await session.undo(force=True))
+            assert is_whole(report := await session.undo(force=True))
+            assert "were ended" in report.notes[-1]
             await until(lambda: not sleepers())
 
 
@@ -139,7 +140,7 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
 
 @posix_only
 @pytest.mark.slow
-async def test_a_run_at_work_waits_for_the_undo_and_its_shell_restarts(workspace, monkeypatch):
+async def test_a_run_at_work_waits_for_the_undo_and_keeps_its_variables(workspace, monkeypatch):
     first = await run_doing(workspace, lambda: write(workspace, {"out/made": ""}))
     is_thinking, has_moved, is_undone = threading.Event(), threading.Event(), threading.Event()
 
@@ -154,10 +155,10 @@ async def test_a_run_at_work_waits_for_the_undo_and_its_shell_restarts(workspace
 
     def once_the_undo_is_over(request):
         is_undone.wait(60)
-        return bash("touch meant-for-the-old-shell")
+        return bash("echo $kept > new")
 
     monkeypatch.setattr(_undo, "make_spare_copies", go_on_after_the_moves)
-    with scripted(bash("true"), during_the_undo, once_the_undo_is_over, bash("echo work > new")) as model:
+    with scripted(bash("kept=work"), during_the_undo, once_the_undo_is_over) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.submit("Go")
             await until(is_thinking.is_set)
@@ -567,3 +568,16 @@ async def test_force_does_not_end_a_job_that_began_after_the_preview(workspace):
                 with pytest.raises(ConfigError, match="still running"):
                     carry_out(True)
             assert sleepers()
+
+
+@posix_only
+@pytest.mark.slow
+async def test_a_job_that_could_not_be_noted_is_not_ended_unasked(workspace, tmp_path):
+    (tmp_path / "home").mkdir(exist_ok=True)
+    (tmp_path / "home/live").touch()
+    with scripted(call("bash", command="sleep 600", background=True)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("Go")
+            (tmp_path / "home/live").unlink()
+            with pytest.raises(ConfigError, match="still running"):
+                await session.undo()
