@@ -189,9 +189,9 @@ class MoveLog:
                 _make_undo_folder(folder)
         return self.slot_of(move)
 
-    def holding_folder(self, folder: str) -> Path:
-        """On the same disk as that folder of the workspace, for spares of its files."""
-        return self._group_folder(Slot(self._scratch_for(folder), "held", ""))
+    def folder_on_the_disk_of(self, folder: str, group: str) -> Path:
+        """Beside the slots of that folder of the workspace, so that its files can be linked there."""
+        return self._group_folder(Slot(self._scratch_for(folder), group, ""))
 
     def is_in_slot(self, move: Move) -> bool:
         """A move that has no slot yet is being planned, and what it brings will be in one."""

@@ -1,4 +1,4 @@
-"""Protects the files that stay beside those an undo moves.
+"""Protects the files that an undo parts from their fellows.
 
 A program that reads its folder as a whole, as LevelDB does, clears away what an older or missing index does not list.
 """
@@ -7,6 +7,7 @@ import os
 import secrets
 import shutil
 import stat
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from posixpath import dirname, join
@@ -17,33 +18,44 @@ from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import CLOCK_LAG
 from ..snapshots import Listing, Snapshots, part_name, read_in_parts
-from ._moves import MoveLog
+from ._moves import MoveLog, Side, opposite
 from ._obstacles import names_in
 
+_HELD = "held"
 MAX_COPIED_BYTES = 1_000_000_000
 _MAX_SPARE_COPY_BYTES, _BLOCK_BYTES = 5_000_000, 4096
 
 
-def copy_what_stays(log: MoveLog, moving: list[int], since: float) -> list[str]:
-    """Copies the files that changed since that time, and stay beside some that move. Returns what to tell.
+def copy_what_is_parted(log: MoveLog, side: Side, held: Collection[int], since: float) -> list[str]:
+    """For an undo that leaves files of two ages. Returns what to tell.
 
+    At risk are the files that changed since that time and stay, and those that move to a folder without their fellows.
     Unlike a snapshot, a copy never expires and may hold a secret.
     """
+    moving = [index for index in log.remaining(side) if index not in held]
     newer = {name: found for name, found in _neighbours(log, moving).items() if found.st_mtime > since - CLOCK_LAG}
     sizes = {name: found.st_size for name, found in newer.items()}
-    target, uncopied = log.folder / f"stayed-{secrets.token_hex(3)}", set(sizes)
+    unfilled = [*log.problems, *(place.name for index in held if (place := log.moves[index].place(side)))]
+    incomplete = set(map(dirname, unfilled))
+    for move in (log.moves[index] for index in moving):
+        source, target = move.place(opposite(side)), move.place(side)
+        is_a_moved_file = source and source.kind in ("file", "left out") and not (move.stays or log.is_in_slot(move))
+        if source and target and is_a_moved_file and dirname(target.name) in incomplete:
+            sizes[source.name] = source.size
+    group, uncopied, folders = f"copies-{secrets.token_hex(3)}", [], set()
     room = min(MAX_COPIED_BYTES, shutil.disk_usage(home_folder()).free // 3)
     for name in sorted(sizes, key=sizes.__getitem__):
-        if (room := room - sizes[name]) >= 0:
-            with suppress(OSError):
-                _copy(log.workspace / name, target / name)
-                uncopied.remove(name)
-    notes = (
-        [f"Newer files stay beside older ones, so they were copied to {target}"] if len(uncopied) < len(sizes) else []
-    )
+        has_room = (room := room - sizes[name]) >= 0
+        folder = log.folder / group if has_room else log.folder_on_the_disk_of(dirname(name), group)
+        try:
+            (_copy if has_room else _link)(log.workspace / name, folder / name)
+            folders.add(folder)
+        except OSError:
+            uncopied.append(name)
+    notes = [f"Files of two ages are left side by side, so some have a copy in {each}" for each in sorted(folders)]
     if uncopied:
         notes.append(
-            f"Newer files stay beside older ones, and could not be copied: {some_of(sorted(uncopied), 20)}. "
+            f"Files of two ages are left side by side, and these could not be copied: {some_of(sorted(uncopied), 20)}. "
             "Copy them before you start a program that reads their folder as a whole."
         )
     return notes
@@ -61,13 +73,13 @@ def hold_neighbours(log: MoveLog, moving: list[int]) -> None:
             # A link sets the change time, by which a config file is known to be the person's own.
             make = _copy if (room := room - max(sizes[name], _BLOCK_BYTES)) >= 0 else _link
             with suppress(OSError):
-                make(log.workspace / name, log.holding_folder(dirname(name)) / name)
+                make(log.workspace / name, log.folder_on_the_disk_of(dirname(name), _HELD) / name)
 
 
 def release_neighbours(log: MoveLog) -> list[str]:
     """Drops each spare whose file is as it was. Returns what to tell of the others."""
     notes = []
-    for folder in {log.holding_folder(dirname(move.name)) for move in log.moves}:
+    for folder in {log.folder_on_the_disk_of(dirname(move.name), _HELD) for move in log.moves}:
         for path in sorted(folder.rglob("*"), reverse=True) if is_folder(folder) else ():
             with suppress(OSError), pinned(path) as held:
                 if is_folder(held):

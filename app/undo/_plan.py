@@ -25,7 +25,7 @@ from ..snapshots import (
 from ._authors import Authors
 from ._databases import databases_among, moved_apart, tied_through_links
 from ._moves import Move, Place
-from ._obstacles import EDITED
+from ._obstacles import EDITED, IN_THE_WAY
 
 UNSEEN = "no snapshot looked inside it"
 OLDER = "it is older than the request, and came from a place that no snapshot saw"
@@ -154,6 +154,8 @@ class UndoPlan:
                 source = sources.get(name)
                 before = _place(source, self._now[source]) if source else None
                 why = self._authors.by_others.get(name) or self._authors.by_others.get(source or "")
+                if why == EDITED and source and source not in self._authors.by_others and name in self._now:
+                    why = IN_THE_WAY
                 self._add(Move(before, _place(name, self._target[name])), why)
         around = {parent for name in wanted if name not in self.lost for parent in parents(name)}
         removed_since = (around & self._target.keys()) - self._now.keys() - set(wanted)

@@ -51,8 +51,10 @@ def report_on(
             is_there = change.moved_from and os.path.lexists(log.workspace / change.moved_from)
             still = f", and it is still at {change.moved_from}" if is_there else ""
             report.failed[change.name] = held_even_so[index] + still
+        elif held[index] == IN_THE_WAY and not change.moved_from:
+            report.kept[change] = staying.get(change.name, IN_THE_WAY)
         else:
-            report.kept[change] = staying.get(change.name, IN_THE_WAY) if held[index] == IN_THE_WAY else held[index]
+            report.kept[change] = held[index]
     if not_empty:
         report.notes.append(f"Folders that stay, since they hold other files or are in use: {some_of(not_empty, 20)}")
     return report

@@ -13,7 +13,7 @@ from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
 from ._live_work import has_processes, refuse_to_disturb_work, running_programs, work_of_others
 from ._moves import Move, MoveLog, Side
-from ._neighbours import copy_what_stays, hold_neighbours, release_neighbours
+from ._neighbours import copy_what_is_parted, hold_neighbours, release_neighbours
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._overlap import working_in
 from ._plan import UndoPlan
@@ -81,8 +81,7 @@ class Undo:
         self.notes += note_what_is_found(log)
         if self._mixes_ages():
             held = find_obstacles(log, self.side, overwrite)
-            moving = [index for index in remaining if index not in held]
-            self.notes += copy_what_stays(log, moving, journal.records[0]["time"])
+            self.notes += copy_what_is_parted(log, self.side, held, journal.records[0]["time"])
         if self.record:
             log.finished = None
             log.save()

@@ -1,4 +1,5 @@
 import errno
+import os
 import random
 import shutil
 import sqlite3
@@ -19,6 +20,7 @@ from surehand.snapshots import forget_runs
 from surehand.snapshots._reading import own_descriptors, read_in_parts, reading
 from surehand.snapshots._store import digest_of
 from surehand.undo import _neighbours, _playback, undos_since
+from surehand.undo._obstacles import IN_THE_WAY
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -101,16 +103,33 @@ async def test_newer_files_that_stay_beside_older_ones_are_copied(workspace, mon
     await run_doing(workspace, lambda: write(workspace, {"db/index": "22", "db/log": "22"}))
     write(workspace, {"db/index": "333", "db/table": "mine", "db/film": "far too long to be copied", "other/a": "a"})
     report = undo(force=force)
-    [copies] = home_folder().glob("undo/*/*/stayed-*")
-    assert texts(copies) == {"db/table": "mine"} | ({} if force else {"db/index": "333"})
-    assert any("could not be copied: db/film." in note for note in report.notes)
+    [copies] = home_folder().glob("undo/*/*/copies-*")
+    assert texts(copies).keys() == {"db/table", "db/film"} | (set() if force else {"db/index"})
+    assert [(workspace / "db" / name).stat().st_nlink for name in ("table", "film")] == [1, 2]
+    assert any(str(copies) in note for note in report.notes)
+
+
+async def test_files_that_move_back_without_their_fellows_are_copied(workspace):
+    write(workspace, {"db/index": "old", "db/table": "only copy", "photo": "apart"})
+    os.utime(workspace / "db/index", (1e9, 1e9))
+
+    def archive():
+        (workspace / "db").rename(workspace / "archive")
+        (workspace / "photo").rename(workspace / "archive/photo")
+
+    await run_doing(workspace, archive)
+    write(workspace, {"db/index": "a fresh one"})
+    report = undo()
+    assert [why for change, why in report.kept.items() if change.name == "db/index"] == [IN_THE_WAY]
+    [copies] = home_folder().glob("undo/*/*/copies-*")
+    assert texts(copies) == {"archive/table": "only copy", "db/index": "a fresh one"}
 
 
 async def test_a_whole_undo_copies_nothing_that_stays(workspace):
     await run_doing(workspace, (workspace / "made").touch)
     write(workspace, {"mine": "later"})
     undo()
-    assert not list(home_folder().glob("undo/*/*/stayed-*"))
+    assert not list(home_folder().glob("undo/*/*/copies-*"))
 
 
 async def test_an_original_that_cannot_go_back_is_written_out(workspace):
