@@ -21,6 +21,7 @@ from ..undo import (
     end_live_work,
     has_live_work,
     has_unlogged_undo,
+    needs_its_snapshots,
     plan_redo,
     plan_undo,
     recover,
@@ -176,6 +177,11 @@ class StoredRun:
                             f"{self.id} was kept, since only its snapshots hold what an undo by the first release "
                             f"replaced. To delete it anyway: surehand runs --delete {self.id}"
                         )
+                if is_pruned and needs_its_snapshots(self.id):
+                    return (
+                        f"{self.id} was kept, since an undo of it left files of two ages, and --recover needs it. "
+                        f"To delete it anyway: surehand runs --delete {self.id}"
+                    )
                 self.path.unlink()
         except Timeout:
             return f"{self.id} is running, and was kept."

@@ -5,7 +5,7 @@ import shutil
 import stat
 import threading
 import time
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -239,12 +239,12 @@ def forget_runs(run_ids: list[str]) -> None:
     with_store(Store.compact)
 
 
-def expire_snapshots() -> None:
+def expire_snapshots(is_needed: Callable[[str], bool] = lambda run_id: False) -> None:
     """Waits until some are a day overdue, so that the store is swept at most once a day."""
 
     def expire(store: Store) -> None:
         def expired(extra_days: float) -> list[str]:
-            return [run for run in store.expired_runs(extra_days) if not is_held(path_of(run))]
+            return [run for run in store.expired_runs(extra_days) if not is_held(path_of(run)) and not is_needed(run)]
 
         if expired(1):
             store.forget(lambda: expired(0))

@@ -22,4 +22,5 @@ from ._prepare import plan_redo, plan_undo
 from ._recovery import recover
 from ._report import Change, UndoReport
 from ._return_point import points_between_steps
+from ._spares import needs_its_snapshots
 from ._undo import Undo

@@ -15,6 +15,7 @@ from ._authors import changed_by_the_run
 from ._live_work import LiveWork, has_work_running
 from ._moves import refuse_if_half_undone
 from ._overlap import runs_met, start_working, stop_working
+from ._spares import needs_its_snapshots
 
 
 class Checkpoints:
@@ -59,7 +60,7 @@ class Checkpoints:
         if when == "end":
             await self._stop_working()
             with suppress(ConfigError):
-                await in_thread(expire_snapshots)
+                await in_thread(lambda: expire_snapshots(needs_its_snapshots))
         return news
 
     def watch(self, pid: int | None, is_busy: Callable[[], bool], is_job: bool = False) -> LiveWork:

@@ -148,10 +148,9 @@ def running_programs(run_id: str) -> list[str]:
 
 def work_of_others(run_id: str, workspace: Path) -> list[str]:
     """What other runs have under way there. It rests on the files as they are, so no undo goes past it."""
-    own_pids = {note.pid for note in _processes_of(run_id).values()}
     found = {f"a call of the run {other}" for other in runs_in_a_call(workspace) if other != run_id}
     for _, note in _notes():
-        if not note.is_thread and note.pid not in own_pids and overlap(workspace, Path(note.workspace)):
+        if not note.is_thread and note.run_id != run_id and overlap(workspace, Path(note.workspace)):
             at_work = (process for process, is_at_work in _programs_under(note) if is_at_work)
             found |= {f"{process.name} (process {process.pid}) of the run {note.run_id}" for process in at_work}
     return sorted(found)

@@ -40,6 +40,7 @@ def unfinished_files(pid: int) -> Iterator[str]:
     """
     if sys.platform != "linux":  # elsewhere a file's mode of opening is not to be had
         return
+    yield from _deleted_and_mapped(pid)
     changing = {inode for owner, (_, inode), is_exclusive in _locks() if owner == pid and is_exclusive}
     with suppress(OSError):
         for link, is_held in _used_by(pid):
@@ -51,6 +52,16 @@ def unfinished_files(pid: int) -> Iterator[str]:
                     found.st_nlink and is_held and (found.st_ino in changing or not is_sqlite(path))
                 ):
                     yield path.name
+
+
+def _deleted_and_mapped(pid: int) -> set[str]:
+    """But for libraries that were upgraded, and shared memory."""
+    with suppress(OSError):
+        maps = [line.split(maxsplit=5) for line in Path(f"/proc/{pid}/maps").read_text(errors="replace").splitlines()]
+        gone = [(each[1], each[5]) for each in maps if each[-1].endswith(" (deleted)")]
+        paths = {path for _, path in gone} - {path for mode, path in gone if "x" in mode}
+        return {Path(path).name for path in paths if not path.startswith(("/dev/", "/memfd:", "/SYSV", "/["))}
+    return set()
 
 
 def _id_of(path: Path) -> FileId:

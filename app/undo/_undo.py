@@ -13,13 +13,13 @@ from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
 from ._live_work import has_processes, refuse_to_disturb_work, running_programs, work_of_others
 from ._moves import Move, MoveLog, Side
-from ._neighbours import copy_what_is_parted, hold_neighbours, release_neighbours
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._overlap import working_in
 from ._plan import UndoPlan
 from ._playback import VERSIONS_FOLDER, make_spare_copies, play, save_versions, stage
 from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
+from ._spares import Spares
 
 
 class Undo:
@@ -79,17 +79,16 @@ class Undo:
             withdraw(begun)
             raise
         self.notes += note_what_is_found(log)
-        if self._mixes_ages():
-            held = find_obstacles(log, self.side, overwrite)
-            self.notes += copy_what_is_parted(log, self.side, held, journal.records[0]["time"])
+        mixes_ages, spares = self._mixes_ages(), Spares(log, self.side)
         if self.record:
             log.finished = None
             log.save()
             facts = {"moves": log.name, "side": self.side, "workspace": str(log.workspace)}
             journal.append(self.record | facts, sync=True)
-        hold_neighbours(log, remaining)
         failed = play(log, self.side, overwrite)
-        self.notes += release_neighbours(log)
+        if not mixes_ages and not failed:
+            spares.let_go()
+        self.notes += spares.notes()
         uncopied = make_spare_copies(log)
         hard = {index: why for index, why in failed.items() if overwrite or why not in (EDITED, IN_THE_WAY)}
         report = self._report(list({*remaining, *failed, *range(count, len(log.moves))}), failed, hard)

@@ -5,21 +5,21 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 from product import FIXTURES
-from undoing import redo, run_doing, texts, undo, write
+from undoing import is_whole, redo, run_doing, texts, undo, write
 
 from surehand.config import home_folder
 from surehand.exceptions import ConfigError
-from surehand.session import StoredRun
+from surehand.session import StoredRun, delete_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
 from surehand.snapshots._reading import own_descriptors, read_in_parts, reading
 from surehand.snapshots._store import digest_of
-from surehand.undo import _neighbours, _playback, undos_since
+from surehand.undo import _playback, _spares, needs_its_snapshots, undos_since
 from surehand.undo._obstacles import IN_THE_WAY
 
 
@@ -96,40 +96,74 @@ def test_the_list_of_undos_of_format_1_is_read_and_a_damaged_one_is_passed_over(
         assert undos_since(0, [Path("/projects")]) == []
 
 
-@pytest.mark.parametrize("force", [False, True])
-async def test_newer_files_that_stay_beside_older_ones_are_copied(workspace, monkeypatch, force):
-    monkeypatch.setattr(_neighbours, "MAX_COPIED_BYTES", 20)
-    write(workspace, {"db/index": "1", "db/log": "1"})
-    await run_doing(workspace, lambda: write(workspace, {"db/index": "22", "db/log": "22"}))
-    write(workspace, {"db/index": "333", "db/table": "mine", "db/film": "far too long to be copied", "other/a": "a"})
-    report = undo(force=force)
-    [copies] = home_folder().glob("undo/*/*/copies-*")
-    assert texts(copies).keys() == {"db/table", "db/film"} | (set() if force else {"db/index"})
-    assert [(workspace / "db" / name).stat().st_nlink for name in ("table", "film")] == [1, 2]
-    assert any(str(copies) in note for note in report.notes)
+def spares():
+    return {path.read_text() for path in home_folder().glob("undo/*/*/spares-*/**/*") if path.is_file()}
 
 
-async def test_files_that_move_back_without_their_fellows_are_copied(workspace):
-    write(workspace, {"db/index": "old", "db/table": "only copy", "photo": "apart"})
-    os.utime(workspace / "db/index", (1e9, 1e9))
+@pytest.mark.parametrize("seed", range(30))
+async def test_what_a_program_clears_away_among_files_of_two_ages_can_be_had_again(
+    seed, workspace, tmp_path, monkeypatch
+):
+    draw = random.Random(seed)
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", draw.choice([0, 10_000]))
+    names = [f"{folder}/{name}" for folder in ("db", "old") for name in "abc"]
 
-    def archive():
-        (workspace / "db").rename(workspace / "archive")
-        (workspace / "photo").rename(workspace / "archive/photo")
+    def scribble():
+        for _ in range(3):
+            name, other = draw.sample(names, 2)
+            if draw.random() < 0.4 and (workspace / name).exists():
+                (workspace / name).replace(workspace / other)
+            else:
+                write(workspace, {name: draw.choice(["key", "plain"]) + draw.randbytes(draw.randrange(4, 40)).hex()})
+                os.utime(workspace / name, (1e9, 1e9 + draw.randrange(10**8)))
 
-    await run_doing(workspace, archive)
-    write(workspace, {"db/index": "a fresh one"})
-    report = undo()
-    assert [why for change, why in report.kept.items() if change.name == "db/index"] == [IN_THE_WAY]
-    [copies] = home_folder().glob("undo/*/*/copies-*")
-    assert texts(copies) == {"archive/table": "only copy", "db/index": "a fresh one"}
+    def cut_short(log, move):
+        if draw.random() < 0.3:
+            raise KeyboardInterrupt
+        return put_in(log, move)
+
+    put_in = _playback._put_in
+    write(workspace, {"db/a": "key one", "old/a": "plain one"})
+    run = StoredRun.find((await run_doing(workspace, scribble)).run_id)
+    if is_a_redo := seed % 2:
+        undo()
+    scribble()
+    aside = [path for path in home_folder().glob("undo/*/*/set-aside/**/*") if path.is_file()]
+    before = {*texts(workspace).values(), *(path.read_text() for path in aside)}
+    folders = {folder: texts(workspace / folder) for folder in ("db", "old")}
+    monkeypatch.setattr(_playback, "_put_in", cut_short if seed % 3 == 0 else put_in)
+    with suppress(KeyboardInterrupt):
+        (redo if is_a_redo else undo)(force=draw.random() < 0.5)
+    if not needs_its_snapshots(run.id):
+        assert not spares()
+        return
+    for folder in (folder for folder, files in folders.items() if texts(workspace / folder) != files):
+        shutil.rmtree(workspace / folder)
+    with closing(sqlite3.connect(home_folder() / "snapshots.sqlite")) as store, store:
+        store.execute("UPDATE kept SET taken = 0")
+    await run_doing(tmp_path / "elsewhere")
+    delete_runs([run], are_pruned=True)
+    run.recover(tmp_path / "out")
+    places = (workspace, tmp_path / "out", home_folder() / "undo")
+    assert before <= {text for place in places for text in texts(place).values()}
 
 
-async def test_a_whole_undo_copies_nothing_that_stays(workspace):
-    await run_doing(workspace, (workspace / "made").touch)
-    write(workspace, {"mine": "later"})
-    undo()
-    assert not list(home_folder().glob("undo/*/*/copies-*"))
+async def test_a_whole_undo_leaves_no_spare_and_a_config_files_change_time(workspace, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {".env": "key one", "film": "key" * 2_000_000})
+    changed = (workspace / ".env").stat().st_ctime_ns
+    run = await run_doing(workspace, lambda: write(workspace, {"made": "key two"}))
+    assert is_whole(undo())
+    assert not needs_its_snapshots(run.run_id)
+    assert ((workspace / ".env").stat().st_ctime_ns, (workspace / "film").stat().st_nlink) == (changed, 1)
+
+
+async def test_a_file_that_cannot_move_back_is_not_said_to_be_edited(workspace):
+    write(workspace, {"index": "old"})
+    await run_doing(workspace, lambda: (workspace / "index").rename(workspace / "archive"))
+    write(workspace, {"index": "a fresh one"})
+    assert list(undo().kept.values()) == [IN_THE_WAY]
 
 
 async def test_an_original_that_cannot_go_back_is_written_out(workspace):
@@ -153,31 +187,6 @@ async def test_a_link_is_not_pointed_at_another_database_under_a_journal(workspa
     report = undo()
     assert (workspace / "app.duckdb").readlink() == Path("trial")
     assert "app.duckdb" in [*report.failed, *(change.name for change in report.kept)]
-
-
-@pytest.mark.parametrize("is_small", [False, True])
-@pytest.mark.parametrize("is_cleared", [False, True])
-async def test_a_file_that_no_snapshot_holds_outlasts_a_clear_out_during_an_unfinished_undo(
-    workspace, monkeypatch, is_cleared, is_small
-):
-    def cut_short(log, move):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data == b"a key")
-    monkeypatch.setattr(_neighbours, "_MAX_SPARE_COPY_BYTES", 9999 if is_small else 1)
-    write(workspace, {"db/index": "1", "db/table": "a key"})
-    changed = (workspace / "db/table").stat().st_ctime_ns
-    await run_doing(workspace, lambda: write(workspace, {"db/index": "22"}))
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(_playback, "_put_in", cut_short)
-        undo()
-    assert not is_small or (workspace / "db/table").stat().st_ctime_ns == changed
-    if is_cleared:
-        (workspace / "db/table").unlink()
-    report = undo()
-    assert [path.read_text() for path in home_folder().glob("undo/*/*/held/db/table")] == ["a key"] * is_cleared
-    assert any("while the undo was unfinished" in note for note in report.notes) == is_cleared
-    assert is_cleared or (workspace / "db/table").stat().st_nlink == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells a process of its own locks.")

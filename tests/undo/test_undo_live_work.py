@@ -520,6 +520,8 @@ async def test_talk_from_before_a_run_is_told_of_an_undo_once(workspace, monkeyp
     [
         "import _thread, time; _thread.start_new_thread(time.sleep, (600,)); time.sleep(0.2)",
         "import signal; signal.alarm(600)",
+        "import ctypes, os; open('a', 'w').write('only copy'); file = os.open('a', os.O_RDONLY)\n"
+        "ctypes.CDLL(None).mmap(None, 9, 1, 1, file, 0); os.close(file); os.remove('a')",
         "import ctypes, time; work = ctypes.CFUNCTYPE(None)(lambda: time.sleep(600))\n"
         "ctypes.CDLL(None).pthread_create(ctypes.byref(ctypes.c_ulong()), None, work, None); time.sleep(0.2)",
         "import os; open('a', 'w').write('only copy'); reader = open('a'); os.remove('a')",
@@ -581,3 +583,16 @@ async def test_a_job_that_could_not_be_noted_is_not_ended_unasked(workspace, tmp
             (tmp_path / "home/live").unlink()
             with pytest.raises(ConfigError, match="still running"):
                 await session.undo()
+
+
+@posix_only
+@pytest.mark.slow
+async def test_force_does_not_end_a_later_runs_job_in_the_same_shell(workspace):
+    with scripted(bash("touch made"), "Done.", bash("sleep 600 &")) as model:
+        async with Manus(llm=model.llm()) as agent:
+            results = []
+            for request in ("First", "Second"):
+                async with Run(workspace=workspace, journal=True, on_event=lambda event: None):
+                    results.append(await agent.run(request))
+            with pytest.raises(ConfigError, match=f"of the run {results[1].run_id}"):
+                await undo_from_outside(results[0].run_id, force=True)

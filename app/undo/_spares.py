@@ -1,0 +1,132 @@
+"""Keeps all that lies in the folders which an undo changes, for as long as those hold files of two ages.
+
+A program that reads its folder as a whole, as LevelDB does, clears away what an older or missing index does not list.
+So each file there is in a snapshot that does not expire, or else has a spare. Both are let go only by an undo that
+was neither cut short, nor forced, nor done in part.
+"""
+
+import os
+import secrets
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from posixpath import dirname, join
+
+from .._safe_disk import drafts, pinned
+from .._text import some_of
+from ..config import private_places
+from ..exceptions import ConfigError
+from ..snapshots import Snapshots, part_name, read_in_parts
+from ._moves import MoveLog, Side, undo_folder
+from ._obstacles import names_in
+
+_GROUP = "spares-"
+_MAX_COPIED_BYTES, _BLOCK_BYTES = 5_000_000, 4096
+
+
+def needs_its_snapshots(run_id: str) -> bool:
+    return any(undo_folder(run_id).glob(f"*/{_GROUP}*"))
+
+
+class Spares:
+    def __init__(self, log: MoveLog, side: Side) -> None:
+        """Makes them. The log's snapshot of the workspace has been taken."""
+        self._log, self._group = log, f"{_GROUP}{secrets.token_hex(3)}"
+        self._folders = {log.folder / self._group}
+        self._twins: dict[Path, Path] = {}
+        """Each spare, with where its file will be once the undo is whole."""
+        self._lacking: list[str] = []
+        (log.folder / self._group).mkdir(mode=0o700, parents=True)
+        room = min(_MAX_COPIED_BYTES, shutil.disk_usage(log.folder).free // 10)
+        for size, path, name in sorted(_unstored_files(log, side)):
+            # A link sets the change time, by which a config file is known to be the person's own.
+            is_copied = (room := room - max(size, _BLOCK_BYTES)) >= 0
+            folder = log.folder / self._group if is_copied else log.folder_on_the_disk_of(dirname(name), self._group)
+            spare = folder / name
+            spare = spare.with_name(f"{secrets.token_hex(3)}-{spare.name[-50:]}") if spare in self._twins else spare
+            try:
+                (_copy if is_copied else _link)(path, spare)
+            except OSError:
+                self._lacking.append(name)
+            else:
+                self._twins[spare] = log.workspace / name
+            self._folders.add(folder)
+
+    def let_go(self) -> None:
+        """Of each whose file is in its place, or set aside."""
+        log = self._log
+        leaving = (move for move in log.moves if not move.stays and not move.place(move.at))
+        slots = {log.workspace / move.name: log.slot_of(move) for move in leaving}
+        for spare, twin in self._twins.items():
+            for place in filter(None, (twin, slots.get(twin))):
+                with suppress(OSError), pinned(spare) as path:
+                    if _size_and_time(path) == _size_and_time(place):
+                        path.unlink()
+        for folder in self._folders:
+            for parent, _, _ in os.walk(folder, topdown=False):
+                with suppress(OSError), pinned(Path(parent)) as path:
+                    path.rmdir()
+        self._lacking = []
+
+    def notes(self) -> list[str]:
+        folders = {folder for own in self._folders for folder in own.parent.glob(f"{_GROUP}*")}
+        notes = [
+            f"Files of two ages have stood side by side. Those that --recover lacks have a spare in {folder}"
+            for folder in sorted(filter(names_in, folders))
+        ]
+        if self._lacking:
+            notes.append(
+                f"Files of two ages stand side by side, and these have no spare: {some_of(sorted(self._lacking), 20)}. "
+                "Copy them before you start a program that reads their folder as a whole."
+            )
+        return notes
+
+
+def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]:
+    """Each with its size, where it is now, and the name that it is to have."""
+    moves = [move for index in log.remaining(side) if not (move := log.moves[index]).stays]
+    folders = {dirname(place.name) for move in moves for place in (move.before, move.after) if place}
+    names = {join(folder, last) for folder in folders for last in names_in(log.workspace / folder)}
+    files = {log.workspace / name: (name, name) for name in names}
+    is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
+    for move in moves:
+        source, target = move.place(move.at), move.place(side)
+        if not log.is_in_slot(move) and source:
+            files[log.workspace / source.name] = source.name, (target or source).name
+        elif target and not (is_first_play and not move.before):  # or it has only just come from the store
+            files[log.slot_of(move)] = (move.before or target).name, target.name
+    stored, private = set(_stored_files(log)), set(private_places())
+    for path, (known_as, name) in files.items():
+        with suppress(OSError):
+            found = path.lstat()
+            is_stored = (known_as, found.st_size, found.st_mtime_ns) in stored
+            if stat.S_ISREG(found.st_mode) and found.st_size and not is_stored and path not in private:
+                yield found.st_size, path, name
+
+
+def _stored_files(log: MoveLog) -> Iterator[tuple[str, int, int]]:
+    for _, digest in log.found:
+        with suppress(ConfigError):
+            listing = Snapshots(log.run_id, log.workspace).listing(digest)
+            for name, entry in listing.items():
+                if entry.kind == "file" or part_name(name, 0) in listing:
+                    yield name, entry.size, entry.mtime_ns
+
+
+def _size_and_time(path: Path) -> tuple[int, int]:
+    return (found := path.lstat()).st_size, found.st_mtime_ns
+
+
+def _link(source: Path, target: Path) -> None:
+    with pinned(source) as old, pinned(target, make_folders=True) as new:
+        os.link(old, new, follow_symlinks=False)
+
+
+def _copy(source: Path, target: Path) -> None:
+    """`shutil` would drop the locks that this process has on the file."""
+    with drafts() as draft_of, pinned(source) as old, pinned(draft_of(target), make_folders=True) as new:
+        with open(new, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.writelines(read_in_parts(old))
+        shutil.copystat(old, new)
