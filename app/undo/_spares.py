@@ -2,7 +2,7 @@
 
 A program that reads its folder as a whole, as LevelDB does, clears away what an older or missing index does not list.
 So each file there is in a snapshot that does not expire, or else has a spare. Both are let go only by an undo that
-was neither cut short, nor forced, nor done in part.
+runs through, and leaves those folders with just the files that they once had.
 """
 
 import os
@@ -18,7 +18,7 @@ from .._safe_disk import drafts, pinned
 from .._text import some_of
 from ..config import private_places
 from ..exceptions import ConfigError
-from ..snapshots import Snapshots, part_name, read_in_parts
+from ..snapshots import Snapshots, differences, part_name, read_in_parts
 from ._moves import MoveLog, Side, undo_folder
 from ._obstacles import names_in
 
@@ -30,6 +30,17 @@ def needs_its_snapshots(run_id: str) -> bool:
     return any(undo_folder(run_id).glob(f"*/{_GROUP}*"))
 
 
+def is_all_of_one_age(log: MoveLog, aimed_at: str) -> bool:
+    """Whether the files that it left alone, in the folders that it changed, are those of that snapshot too."""
+    moved = {place.name for move in log.moves if not move.stays for place in (move.before, move.after) if place}
+    folders, snapshots = set(map(dirname, moved)), Snapshots(log.run_id, log.workspace)
+    with suppress(ConfigError, IndexError):
+        sides = snapshots.listing(log.found[-1][1]), snapshots.listing(aimed_at)
+        others = (name for name in differences(*sides) - moved if dirname(name) in folders)
+        return not any(name in side and side[name].is_file for name in others for side in sides)
+    return False
+
+
 class Spares:
     def __init__(self, log: MoveLog, side: Side) -> None:
         """Makes them. The log's snapshot of the workspace has been taken."""
@@ -38,6 +49,7 @@ class Spares:
         self._twins: dict[Path, Path] = {}
         """Each spare, with where its file will be once the undo is whole."""
         self._lacking: list[str] = []
+        self._linked: list[str] = []
         (log.folder / self._group).mkdir(mode=0o700, parents=True)
         room = min(_MAX_COPIED_BYTES, shutil.disk_usage(log.folder).free // 10)
         for size, path, name in sorted(_unstored_files(log, side)):
@@ -52,6 +64,7 @@ class Spares:
                 self._lacking.append(name)
             else:
                 self._twins[spare] = log.workspace / name
+                self._linked += [] if is_copied else [name]
             self._folders.add(folder)
 
     def let_go(self) -> None:
@@ -68,7 +81,7 @@ class Spares:
             for parent, _, _ in os.walk(folder, topdown=False):
                 with suppress(OSError), pinned(Path(parent)) as path:
                     path.rmdir()
-        self._lacking = []
+        self._lacking, self._linked = [], []
 
     def notes(self) -> list[str]:
         folders = {folder for own in self._folders for folder in own.parent.glob(f"{_GROUP}*")}
@@ -76,6 +89,11 @@ class Spares:
             f"Files of two ages have stood side by side. Those that --recover lacks have a spare in {folder}"
             for folder in sorted(filter(names_in, folders))
         ]
+        if self._linked:
+            notes.append(
+                "These spares are hard links, which guard against deletion but not against a program that writes over "
+                f"the file: {some_of(sorted(self._linked), 20)}"
+            )
         if self._lacking:
             notes.append(
                 f"Files of two ages stand side by side, and these have no spare: {some_of(sorted(self._lacking), 20)}. "

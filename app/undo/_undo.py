@@ -19,7 +19,7 @@ from ._plan import UndoPlan
 from ._playback import VERSIONS_FOLDER, make_spare_copies, play, save_versions, stage
 from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
-from ._spares import Spares
+from ._spares import Spares, is_all_of_one_age
 
 
 class Undo:
@@ -51,10 +51,6 @@ class Undo:
         found = find_obstacles(self.log, self.side, overwrite)
         return {index: why for index, why in found.items() if not overwrite or why != IN_THE_WAY}
 
-    def _mixes_ages(self) -> bool:
-        """Whether it is done only in part, or must be forced."""
-        return bool(self.log.problems or find_obstacles(self.log, self.side, False))
-
     def carry_out(self, journal: JournalFile, overwrite: bool) -> UndoReport:
         """Waits for any other undo, since that may be moving the same files."""
         try:
@@ -79,14 +75,14 @@ class Undo:
             withdraw(begun)
             raise
         self.notes += note_what_is_found(log)
-        mixes_ages, spares = self._mixes_ages(), Spares(log, self.side)
+        spares = Spares(log, self.side)
         if self.record:
             log.finished = None
             log.save()
             facts = {"moves": log.name, "side": self.side, "workspace": str(log.workspace)}
             journal.append(self.record | facts, sync=True)
         failed = play(log, self.side, overwrite)
-        if not mixes_ages and not failed:
+        if not failed and not problems and self.record and is_all_of_one_age(log, self.record["digest"]):
             spares.let_go()
         self.notes += spares.notes()
         uncopied = make_spare_copies(log)
@@ -134,9 +130,6 @@ class NewUndo(Undo):
         while copies := self._plan.last_copies(held):
             held = find_obstacles(self.log, "after", False, held | copies)
         return held
-
-    def _mixes_ages(self) -> bool:
-        return bool(self._plan.kept) or super()._mixes_ages()
 
     def _carry_out(self, journal: JournalFile, overwrite: bool) -> UndoReport:
         assert self.record

@@ -149,12 +149,22 @@ async def test_what_a_program_clears_away_among_files_of_two_ages_can_be_had_aga
     assert before <= {text for place in places for text in texts(place).values()}
 
 
+@pytest.mark.parametrize(("added", "is_mixed"), [("db/new-index", True), ("other/letter", False)])
+async def test_a_whole_undo_beside_a_later_file_keeps_its_snapshots(workspace, added, is_mixed):
+    write(workspace, {"db/index": "old", "other/note": "untouched"})
+    run = await run_doing(workspace, (workspace / "db/index").unlink)
+    write(workspace, {added: "mine"})
+    assert is_whole(undo())
+    assert needs_its_snapshots(run.run_id) == is_mixed
+
+
 async def test_a_whole_undo_leaves_no_spare_and_a_config_files_change_time(workspace, monkeypatch):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     write(workspace, {".env": "key one", "film": "key" * 2_000_000})
     changed = (workspace / ".env").stat().st_ctime_ns
     run = await run_doing(workspace, lambda: write(workspace, {"made": "key two"}))
     assert is_whole(undo())
+    assert is_whole(redo())
     assert not needs_its_snapshots(run.run_id)
     assert ((workspace / ".env").stat().st_ctime_ns, (workspace / "film").stat().st_nlink) == (changed, 1)
 

@@ -105,11 +105,12 @@ async def test_what_was_set_aside_outlives_the_store_and_the_run(workspace, prod
     assert is_whole(redo())
     assert texts(workspace) == {"report": "made"}
     (workspace / "report").unlink()
-    await run_doing(workspace, lambda: write(workspace, {"other": "made too"}))
+    second = await run_doing(workspace, lambda: write(workspace, {"other": "made too"}))
     undo()
     assert "What undo set aside stays in" in product.run("runs", "--prune", 0).err
     assert [path.read_text() for path in (tmp_path / "home/undo").rglob("other")] == ["made too"]
-    assert run_id not in product.run("runs").out
+    # With no store, the first run's redo could not tell whether it left files of two ages.
+    assert [run in product.run("runs").out for run in (run_id, second.run_id)] == [True, False]
 
 
 async def test_a_redo_keeps_what_was_written_since_the_undo(workspace):
