@@ -166,7 +166,7 @@ def _programs_under(note: _Note) -> Iterator[tuple[_Program, bool]]:
         waiting = [] if note.is_job else sorted(guard.children(), key=lambda each: (each.create_time(), each.pid))[:1]
         for process in guard.children(recursive=True):
             with suppress(psutil.Error):
-                if process.status() != psutil.STATUS_ZOMBIE:
+                if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:  # only its first has ended
                     yield _Program(process.pid, process.name()), process not in waiting or note.may_be_at_work
 
 

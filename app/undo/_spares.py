@@ -20,7 +20,7 @@ from ..config import private_places
 from ..exceptions import ConfigError
 from ..snapshots import Snapshots, differences, part_name, read_in_parts
 from ._moves import MoveLog, Side, undo_folder
-from ._obstacles import names_in
+from ._obstacles import find_obstacles, names_in
 
 _GROUP = "spares-"
 _MAX_COPIED_BYTES, _BLOCK_BYTES = 5_000_000, 4096
@@ -51,10 +51,14 @@ class Spares:
         self._lacking: list[str] = []
         self._linked: list[str] = []
         (log.folder / self._group).mkdir(mode=0o700, parents=True)
-        room = min(_MAX_COPIED_BYTES, shutil.disk_usage(log.folder).free // 10)
+        free = shutil.disk_usage(log.folder).free
+        # Those that should move and cannot are the likeliest to be written over, which a link does not outlast.
+        stuck = {*log.problems, *(log.moves[index].name for index in find_obstacles(log, side, False))}
+        rooms = {True: free // 3, False: min(_MAX_COPIED_BYTES, free // 10)}
         for size, path, name in sorted(_unstored_files(log, side)):
+            rooms[name in stuck] -= max(size, _BLOCK_BYTES)
             # A link sets the change time, by which a config file is known to be the person's own.
-            is_copied = (room := room - max(size, _BLOCK_BYTES)) >= 0
+            is_copied = rooms[name in stuck] >= 0
             folder = log.folder / self._group if is_copied else log.folder_on_the_disk_of(dirname(name), self._group)
             spare = folder / name
             spare = spare.with_name(f"{secrets.token_hex(3)}-{spare.name[-50:]}") if spare in self._twins else spare

@@ -158,6 +158,16 @@ async def test_a_whole_undo_beside_a_later_file_keeps_its_snapshots(workspace, a
     assert needs_its_snapshots(run.run_id) == is_mixed
 
 
+async def test_the_spare_of_a_file_that_cannot_go_back_outlasts_writing_over_it(workspace, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
+    write(workspace, {"data": "key", "old-pages": "to be played"})
+    await run_doing(workspace, (workspace / "old-pages").unlink, lambda: write(workspace, {"data": "key and rows"}))
+    assert list(undo().failed) == ["data"]
+    (workspace / "data").write_text("played over")
+    assert spares() == {"key and rows"}
+
+
 async def test_a_whole_undo_leaves_no_spare_and_a_config_files_change_time(workspace, monkeypatch):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     write(workspace, {".env": "key one", "film": "key" * 2_000_000})
