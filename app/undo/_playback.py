@@ -12,7 +12,7 @@ from posixpath import basename
 from .._safe_disk import copy, drafts, is_folder, pinned, rename
 from ..exceptions import ConfigError
 from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, write_entry
-from ._databases import meets_a_stranger, would_leave_a_journal
+from ._databases import database_of, meets_a_stranger, would_leave_a_journal
 from ._moves import Move, MoveLog, Place, Side, opposite
 from ._obstacles import IN_THE_WAY, NOT_EMPTY, find_obstacles, make_room, names_in
 
@@ -73,6 +73,10 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     for index in _in_order(log, going, opposite(side))[::-1]:
         if reason := _take_out(log, log.moves[index]):
             failed[index] = reason
+    stuck = {place.name: why for index, why in failed.items() if (place := log.moves[index].place(opposite(side)))}
+    for index in going:  # a journal that has gone ahead of its database returns to it
+        if (place := log.moves[index].place(opposite(side))) and (why := stuck.get(database_of(place.name) or "")):
+            failed.setdefault(index, why)
     failed = find_obstacles(log, side, True, failed) if failed else failed
     for index, move in enumerate(log.moves):
         if index not in failed:

@@ -55,13 +55,12 @@ class Spares:
         # Those that should move and cannot are the likeliest to be written over, which a link does not outlast.
         stuck = {*log.problems, *(log.moves[index].name for index in find_obstacles(log, side, False))}
         rooms = {True: free // 3, False: min(_MAX_COPIED_BYTES, free // 10)}
-        for size, path, name in sorted(_unstored_files(log, side)):
+        for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side)), 1):
             rooms[name in stuck] -= max(size, _BLOCK_BYTES)
             # A link sets the change time, by which a config file is known to be the person's own.
             is_copied = rooms[name in stuck] >= 0
             folder = log.folder / self._group if is_copied else log.folder_on_the_disk_of(dirname(name), self._group)
-            spare = folder / name
-            spare = spare.with_name(f"{secrets.token_hex(3)}-{spare.name[-50:]}") if spare in self._twins else spare
+            spare = folder / str(number) / name  # alone, or opening a database there could play a stranger's journal
             try:
                 (_copy if is_copied else _link)(path, spare)
             except OSError:

@@ -168,6 +168,21 @@ async def test_the_spare_of_a_file_that_cannot_go_back_outlasts_writing_over_it(
     assert spares() == {"key and rows"}
 
 
+async def test_no_spare_lies_beside_another(workspace, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {"app.db": "key of the first"})
+
+    def replace():
+        (workspace / "app.db").rename(workspace / "old.db")
+        write(workspace, {"app.db": "key of the second", "app.db-wal": "key in its journal"})
+
+    await run_doing(workspace, replace)
+    write(workspace, {"notes": "later"})
+    undo()
+    files = [path for path in home_folder().glob("undo/*/*/spares-*/**/*") if path.is_file()]
+    assert len({path.parent for path in files}) == len(files) == 3
+
+
 async def test_a_whole_undo_leaves_no_spare_and_a_config_files_change_time(workspace, monkeypatch):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     write(workspace, {".env": "key one", "film": "key" * 2_000_000})
@@ -224,20 +239,18 @@ def test_a_lock_that_is_taken_while_a_file_is_read_is_kept(workspace):
     assert path.stat().st_ino not in own_descriptors()
 
 
-async def test_a_database_is_never_taken_from_a_journal_that_could_not_be_moved(workspace, monkeypatch):
-    moved = []
-
+@pytest.mark.parametrize("stuck", ["app.db", "app.db-wal"])
+async def test_a_database_and_its_journal_stay_together_if_one_cannot_be_moved(workspace, monkeypatch, stuck):
     def rename(source, target, **options):
-        if source.name == "app.db-wal":
+        if source == workspace / stuck:
             raise OSError(errno.ENOSPC, "No space left on device")
-        moved.append(source.name)
         real(source, target, **options)
 
     real = _playback.rename
     await run_doing(workspace, lambda: write(workspace, {"app.db": "old rows", "app.db-wal": "new rows"}))
     monkeypatch.setattr(_playback, "rename", rename)
     assert sorted(undo().failed) == ["app.db", "app.db-wal"]
-    assert not moved
+    assert texts(workspace) == {"app.db": "old rows", "app.db-wal": "new rows"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
