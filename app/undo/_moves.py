@@ -96,6 +96,7 @@ class MoveLog:
         self._below = f"undo/{run_id}/{name}"
         self._all_undos = undo_folder(run_id).parent
         self._scratches: dict[str, str] = {}
+        self._prepared: set[str] = set()
         self._slot_names: set[str] = set()
         self._slot_folders: set[str] = set()
 
@@ -184,9 +185,10 @@ class MoveLog:
         return self._group_folder(move.slot) / move.slot.name
 
     def prepare_slot(self, move: Move) -> Path:
-        if move.slot and move.slot.scratch and not is_folder(git := self.workspace / move.slot.scratch / "undo/.git"):
-            with pinned(git.parent, make_folders=True) as folder:
+        if move.slot and move.slot.scratch and move.slot.scratch not in self._prepared:
+            with pinned(self.workspace / move.slot.scratch / "undo", make_folders=True) as folder:
                 _make_undo_folder(folder)
+            self._prepared.add(move.slot.scratch)
         return self.slot_of(move)
 
     def folder_on_the_disk_of(self, folder: str, group: str) -> Path:
@@ -222,8 +224,11 @@ def _make_undo_folder(folder: Path) -> None:
     if not is_folder(folder):  # the sandbox makes it early, to hide it
         folder.mkdir(mode=0o700)
     for name in (".git", ".git/objects", ".git/refs"):
-        (folder / name).mkdir()
+        if not is_folder(folder / name):
+            (folder / name).mkdir()
     for path, text in {folder / ".git/HEAD": "ref: refs/heads/main\n", folder.with_name(".gitignore"): "*\n"}.items():
+        if os.path.lexists(path) and not path.lstat().st_size:  # a full disk has left it so
+            path.unlink()
         with suppress(FileExistsError), path.open("x") as file:
             file.write(text)
 

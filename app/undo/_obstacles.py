@@ -148,6 +148,11 @@ def names_in(folder: Path) -> set[str]:
         return set()
 
 
+def is_unlistable(folder: Path) -> bool:
+    """What it holds is unknown, so it is never taken for empty."""
+    return is_folder(folder) and not os.access(folder, os.R_OK)
+
+
 class _Departures:
     """The names that are about to be free."""
 
@@ -157,7 +162,8 @@ class _Departures:
         self._spellings: dict[str, set[str]] = {}
 
     def empties(self, folder: str) -> bool:
-        return all(f"{folder}/{name}" in self.names for name in names_in(self._workspace / folder))
+        path = self._workspace / folder
+        return not is_unlistable(path) and all(f"{folder}/{name}" in self.names for name in names_in(path))
 
     def occupant_of(self, target: Place) -> str | None:
         """What will still stand at a place, or where one of its folders must be."""

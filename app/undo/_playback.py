@@ -14,7 +14,7 @@ from ..exceptions import ConfigError
 from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, write_entry
 from ._databases import database_of, meets_a_stranger, would_leave_a_journal
 from ._moves import Move, MoveLog, Place, Side, opposite
-from ._obstacles import IN_THE_WAY, NOT_EMPTY, find_obstacles, make_room, names_in
+from ._obstacles import IN_THE_WAY, NOT_EMPTY, find_obstacles, is_unlistable, make_room, names_in
 
 VERSIONS_FOLDER = "your-versions"
 VANISHED = "it was deleted while the undo was unfinished (a new undo restores what the snapshots hold)"
@@ -135,7 +135,7 @@ def _take_out(log: MoveLog, move: Move) -> str | None:
     place = move.place(move.at)
     if not place or move.stays or log.is_in_slot(move) or not os.path.lexists(path := log.workspace / place.name):
         return None
-    if place.kind == "folder" and names_in(path):
+    if place.kind == "folder" and (names_in(path) or is_unlistable(path)):
         return NOT_EMPTY
     if why := would_leave_a_journal(log.workspace, place):
         return why

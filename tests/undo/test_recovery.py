@@ -20,6 +20,7 @@ from surehand.snapshots import forget_runs
 from surehand.snapshots._reading import own_descriptors, read_in_parts, reading
 from surehand.snapshots._store import digest_of
 from surehand.undo import _playback, _spares, needs_its_snapshots, undos_since
+from surehand.undo._moves import _make_undo_folder
 from surehand.undo._obstacles import IN_THE_WAY
 
 
@@ -271,3 +272,31 @@ async def test_an_old_database_does_not_come_back_behind_a_link_with_a_newer_jou
     write(workspace, {"app.duckdb.wal": "new rows"})
     assert list(undo().failed) == ["data/real"]
     assert (workspace / "data/real").read_text() == "22"
+
+
+async def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(workspace, monkeypatch):
+    def iterdir(path):
+        if path.name == "inbox":
+            raise PermissionError
+        return listed(path)
+
+    (workspace / "inbox").mkdir()
+    await run_doing(workspace, (workspace / "inbox").rmdir)
+    undo()
+    write(workspace, {"inbox/mine": "dropped in"})
+    listed, access = Path.iterdir, os.access
+    monkeypatch.setattr(Path, "iterdir", iterdir)
+    monkeypatch.setattr(
+        os, "access", lambda path, mode, **more: Path(path).name != "inbox" and access(path, mode, **more)
+    )
+    assert not redo().changes
+    assert (workspace / "inbox/mine").exists()
+
+
+def test_the_guard_against_git_clean_is_mended_after_a_full_disk(tmp_path):
+    _make_undo_folder(folder := tmp_path / "undo")
+    (folder / ".git/HEAD").write_text("")
+    (folder / ".git/refs").rmdir()
+    _make_undo_folder(folder)
+    assert (folder / ".git/HEAD").read_text().startswith("ref:")
+    assert (folder / ".git/refs").is_dir()
