@@ -68,7 +68,7 @@ class UndoPlan:
             sources.pop(name, None)
         self.lost = {name: why for name, why in unavailable.items() if name not in sources}
         tied = tied_through_links(workspace, now.keys() - (changed - authors.by_others.keys()), now)
-        self.lost |= {name: why for name, why in tied.items() if name in changed and name not in sources}
+        self.lost |= {name: why for name, why in tied.items() if name in wanted and name not in sources}
         self._plan_arrivals(wanted, sources)
         self._plan_departures(leaving, sources)
         self._plan_attributes(names - changed)

@@ -35,6 +35,10 @@ def stage(log: MoveLog, target: Listing, store: Store) -> None:
                     raise ConfigError(f"{move.name}: {error.strerror}.") from None
                 if move.after.kind != "folder":
                     move.after = move.after._replace(size=found.st_size, mtime_ns=found.st_mtime_ns)
+    for move in log.moves:  # or after a power cut, finishing the undo would put empty files in place
+        if move.after and not move.before and move.after.kind == "file":
+            with suppress(OSError), pinned(log.slot_of(move)) as slot, slot.open("rb") as file:
+                os.fsync(file.fileno())
 
 
 def save_versions(log: MoveLog, versions: Iterable[tuple[str, Entry]], store: Store) -> list[str]:

@@ -300,3 +300,21 @@ def test_the_guard_against_git_clean_is_mended_after_a_full_disk(tmp_path):
     _make_undo_folder(folder)
     assert (folder / ".git/HEAD").read_text().startswith("ref:")
     assert (folder / ".git/refs").is_dir()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+async def test_a_database_that_the_run_made_behind_a_link_is_set_aside(workspace):
+    await run_doing(workspace, lambda: write(workspace, {"real": "made"}))
+    (workspace / "app.duckdb").symlink_to("real")
+    write(workspace, {"app.duckdb.wal": "new rows"})
+    assert [change.name for change in undo().changes] == ["real"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It syncs a file that is open for reading.")
+async def test_a_restored_file_is_synced_before_anything_moves(workspace, monkeypatch):
+    write(workspace, {"thesis": "mine"})
+    await run_doing(workspace, (workspace / "thesis").unlink)
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, texts(workspace))))
+    undo()
+    assert ((workspace / "thesis").stat().st_ino, {}) in synced
