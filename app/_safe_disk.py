@@ -10,10 +10,13 @@ import secrets
 import shutil
 import stat
 import sys
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+
+from ._safe_reading import read_in_parts
 
 AT_FDCWD = -100
 _LINUX_RENAME_NOREPLACE, _MACOS_RENAME_EXCL = 1, 4
@@ -91,10 +94,30 @@ def _rename_exclusively(source: Path, target: Path) -> bool:
 
 
 def _hard_link(source: Path, target: Path) -> bool:
-    with suppress(OSError):
+    try:
         os.link(source, target, follow_symlinks=False)
-        return True
-    return False
+    except FileExistsError:  # the disk's own answer, where a look at the name may get one from a cache
+        raise
+    except OSError:
+        return False
+    return True
+
+
+def folded(name: str) -> str:
+    """Many disks take names that differ only in case, or in the form of their accents, as one."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
+def moves_may_replace(folder: Path) -> bool:
+    """Whether its disk has neither an exclusive rename nor hard links. Then only a look tells that a name is free."""
+    first, second = (folder / f".trial-{secrets.token_hex(8)}" for _ in range(2))
+    try:
+        first.touch(0o600, exist_ok=False)
+        return not _rename_exclusively(first, second) and not _hard_link(first, second)
+    finally:
+        for path in (first, second):
+            with suppress(OSError):
+                path.unlink()
 
 
 def can_rename(first: Path, second: Path) -> bool:
@@ -127,7 +150,7 @@ def drafts() -> Iterator[Callable[[Path], Path]]:
             rename(draft, target, source_is_private=True)
     except BaseException:
         for draft in targets:
-            with suppress(OSError), pinned(draft) as path:
+            with suppress(OSError, RecursionError), pinned(draft) as path:
                 shutil.rmtree(path) if is_folder(path) else path.unlink()
         raise
 
@@ -144,10 +167,17 @@ def _copy(source: Path, target: Path) -> None:
         target.mkdir(mode=0o700)
         for child in source.iterdir():
             _copy(child, target / child.name)
-    elif stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
+    elif stat.S_ISLNK(found.st_mode):
         shutil.copyfile(source, target, follow_symlinks=False)
+    elif stat.S_ISREG(found.st_mode):  # `shutil` would drop the locks that this process has on it
+        with open(target, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.writelines(read_in_parts(source))
     else:
         raise OSError(errno.EINVAL, "Not a regular file", str(source))
     with suppress(OSError, AttributeError):  # or root would come to own what it copies
         os.lchown(target, found.st_uid, found.st_gid)
-    shutil.copystat(source, target, follow_symlinks=False)
+    try:
+        shutil.copystat(source, target, follow_symlinks=False)
+    except OSError:  # some cloud drives fail when asked for extended attributes
+        shutil.copymode(source, target, follow_symlinks=False)
+        os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns), follow_symlinks=False)

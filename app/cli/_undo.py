@@ -49,9 +49,13 @@ def undo_run(flags: Namespace) -> int:
 
 
 def _recover(run: StoredRun, folder: str) -> int:
-    for copy, lacking in run.recover(expanded(folder).resolve()).items():
-        print(safe(f"{copy} (without {some_of(lacking, _LISTED)})" if lacking else str(copy)))
-    return 0
+    copies = run.recover(expanded(folder).resolve())
+    for copy, lacking in copies.items():
+        if lacking is None:
+            tell(f"{copy.name} could not be written: its snapshot has expired, or is damaged.")
+        else:
+            print(safe(f"{copy} (without {some_of(lacking, _LISTED)})" if lacking else str(copy)))
+    return 1 if None in copies.values() else 0
 
 
 def change_lines(report: UndoReport, force: bool) -> list[str]:

@@ -22,7 +22,16 @@ from ..exceptions import ToolError
 from ..run import emit
 from ._backend import Child, Host, helper_environment
 from ._limits import ResourceLimits, find_inside
-from ._mounts import HOME, PYTHON, isolation, mounts, ownership_advice, sandbox_can_access, system_mounts
+from ._mounts import (
+    HOME,
+    PYTHON,
+    identity_of_undo_folder,
+    isolation,
+    mounts,
+    ownership_advice,
+    sandbox_can_access,
+    system_mounts,
+)
 from ._programs import find_program, importable_workspaces
 
 _POLL_SECONDS = 0.1
@@ -63,7 +72,8 @@ class Bubblewrap:
     def spawn(self, command: list[str], folder: Path, environment: Mapping[str, str], stdin: int, out: int) -> Child:
         key = self._workspace, f"{self._offline} {config.sandbox.model_dump_json()}"
         with _lock:
-            sandbox = next((each for each in (self._sandbox, _sandboxes.get(key)) if each and each.is_open), None)
+            known = (each for each in (self._sandbox, _sandboxes.get(key)) if each and each.is_open)
+            sandbox = next((each for each in known if identity_of_undo_folder(self._workspace) in each.hides), None)
             if not sandbox:
                 sandbox = _sandboxes[key] = _Sandbox(self._workspace, self._offline)
             self._sandbox = sandbox
@@ -102,6 +112,7 @@ class _Sandbox:
         spawner += [str(own_python), str(PYTHON), str(self._limits.processes), *package_folders()]
         network = config.sandbox.has_network and not offline
         command = [bwrap, *isolation(network), *mounts(workspace), "--chdir", "/", *spawner]
+        self.hides = (None, identity_of_undo_folder(workspace))
         self._ended = threading.Event()
         threading.Thread(target=self._watch, args=(command, theirs), daemon=True).start()
 

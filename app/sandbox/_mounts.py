@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .._disk import SCRATCH_FOLDER
 from .._safe_disk import can_rename
+from .._scan import birth_time
 from ..config import home_folder, own_files_in, package_folders, private_places, shared_places
 
 HOME = "/tmp/home"
@@ -54,6 +55,13 @@ def mounts(workspace: Path) -> list[str]:
     ordered = [flag for _, flags in sorted(layers, key=lambda layer: len(layer[0].parts)) for flag in flags]
     sealed = [flag for place in (*filter(Path.is_dir, hidden), "/") for flag in ("--remount-ro", str(place))]
     return [*system_mounts(), *ordered, *sealed]
+
+
+def identity_of_undo_folder(workspace: Path) -> object:
+    """Deleting that folder ends the mount that hides it, so a new one needs a new sandbox."""
+    with suppress(OSError):
+        return (folder := workspace / SCRATCH_FOLDER / "undo").lstat().st_ino, birth_time(folder)
+    return None
 
 
 def _is_within(path: Path, folders: list[Path]) -> bool:

@@ -129,7 +129,7 @@ class StoredRun:
             undo = plan()
             yield undo, carry_out
 
-    def recover(self, folder: Path) -> dict[Path, list[str]]:
+    def recover(self, folder: Path) -> dict[Path, list[str] | None]:
         """Copies out the workspace as each undo and redo found it. Returns each copy, with what it lacks."""
         self.read()  # an empty or damaged journal is refused
         return recover(read_records(self.path)[0], folder)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._safe_disk import is_folder, pinned
+from .._safe_reading import own_descriptors, reading
 from .._scan import CLOCK_GRAIN_NS, State, Tree, changes, lasting_birth_time, names_below, scan, state_in
 from .._secrets import holds_a_secret
 from .._text import some_of
@@ -17,7 +18,6 @@ from ..config import home_folder, private_places
 from ..exceptions import ConfigError
 from ..journal import is_held, path_of
 from ._listing import Entry, Listing, parents
-from ._reading import own_descriptors, reading
 from ._store import MissingSnapshot, Store, damaged_stores, digest_of, with_store
 from ._writing import part_name, write_entry
 

@@ -10,7 +10,8 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..snapshots import Entry, Listing, read_in_parts
+from .._safe_reading import read_in_parts
+from ..snapshots import Entry, Listing
 from ._moves import MoveLog, Place
 
 _INDEX = "-shm"

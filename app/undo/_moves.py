@@ -7,7 +7,6 @@ side that the log names, and the work can go on in either direction.
 
 import json
 import os
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from posixpath import basename, dirname
 from typing import Literal, NamedTuple, Self
 
 from .._disk import SCRATCH_FOLDER, write_atomically
-from .._safe_disk import can_rename, is_folder, pinned
+from .._safe_disk import can_rename, folded, is_folder, pinned
 from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import Past, Record, is_redo
@@ -72,11 +71,6 @@ class Move:
 
 def opposite(side: Side) -> Side:
     return "after" if side == "before" else "before"
-
-
-def folded(name: str) -> str:
-    """Many disks take names that differ only in case, or in the form of their accents, as one."""
-    return unicodedata.normalize("NFD", name).casefold()
 
 
 def undo_folder(run_id: str) -> Path:
@@ -177,6 +171,10 @@ class MoveLog:
                     "path is new; or copy what you need from that folder."
                 )
 
+    def stranded(self) -> list[Move]:
+        """Those whose file was in the workspace and is to be there, but could go back to neither of its names."""
+        return [move for move in self.moves if move.before and move.after and self.is_in_slot(move)]
+
     def _group_folder(self, slot: Slot) -> Path:
         return (self.workspace / slot.scratch / self._below if slot.scratch else self.folder) / slot.group
 
@@ -195,16 +193,19 @@ class MoveLog:
         """Beside the slots of that folder of the workspace, so that its files can be linked there."""
         return self._group_folder(Slot(self._scratch_for(folder), group, ""))
 
+    def scratch_on_the_disk_of(self, folder: str) -> Path:
+        return self.workspace / scratch if (scratch := self._scratch_for(folder)) else self._all_undos
+
     def is_in_slot(self, move: Move) -> bool:
         """A move that has no slot yet is being planned, and what it brings will be in one."""
         return os.path.lexists(self.slot_of(move)) if move.slot else move.before is None
 
-    def spare_copy_of(self, move: Move) -> Path | None:
+    def home_copy_of(self, move: Move) -> Path | None:
         """A slot in the workspace is easily deleted with the scratch folder, so it gets a copy in the home."""
         return self.folder / move.slot.group / move.slot.name if move.slot and move.slot.scratch else None
 
-    def has_spare_copy(self, move: Move) -> bool:
-        return bool((copy := self.spare_copy_of(move)) and os.path.lexists(copy))
+    def has_home_copy(self, move: Move) -> bool:
+        return bool((copy := self.home_copy_of(move)) and os.path.lexists(copy))
 
     def folders_set_aside(self) -> list[Path]:
         slots = (move.slot for move in self.moves if move.slot and not move.is_folder and self.is_in_slot(move))

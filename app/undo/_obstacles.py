@@ -7,14 +7,15 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._safe_disk import is_folder, refuse_links
+from .._safe_disk import folded, is_folder, refuse_links
 from ..snapshots import parents
 from ._databases import database_of, parted_from_its_database
 from ._live_work import pids_to_be_ended
-from ._moves import Move, MoveLog, Place, Side, folded
+from ._moves import Move, MoveLog, Place, Side
 from ._open_files import OpenFiles
 
 EDITED = "it was edited since"
+GONE = "it is no longer at"
 IN_THE_WAY = "something else is in its place"
 NOT_EMPTY = "it holds other files, or a program is working in it"
 OPEN = "a program is using it, so close that and ask again"
@@ -93,14 +94,14 @@ def _own_obstacle(log: MoveLog, move: Move, source: Place | None, side: Side, ov
     if any(_is_too_long(log.workspace / place.name) for place in ends):
         return "its path is too long"
     if not source:
-        return None if log.is_in_slot(move) or log.has_spare_copy(move) else f"it is no longer in {log.slot_of(move)}"
+        return None if log.is_in_slot(move) or log.has_home_copy(move) else f"it is no longer in {log.slot_of(move)}"
     path = log.workspace / source.name
     try:
         refuse_links(path)
         found = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         is_needed = move.place(side) and not (move.stays and source.kind == "folder")
-        return f"it is no longer at {source.name}" if is_needed else None
+        return f"{GONE} {source.name}" if is_needed else None
     except OSError as error:
         return error.strerror
     if source.kind in ("folder", "unseen"):

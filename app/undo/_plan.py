@@ -198,6 +198,19 @@ class UndoPlan:
             elif is_work_lost and entry.is_file and name not in self._target and not is_stored:
                 why = why or DERIVED  # such as an archive, a backup or a converted photo
             self._add(Move(_place(name, entry), None), why)
+        self._keep_possible_copies_whole(occupied)
+
+    def _keep_possible_copies_whole(self, occupied: set[str]) -> None:
+        """A copy of a repository, say, needs its empty folders too."""
+        derived = (self.moves[index].name for index, why in self.kept.items() if why == DERIVED)
+        around_derived = {parent for name in derived for parent in parents(name) if parent not in self._target}
+        around_lost = {parent for name in self.lost for parent in parents(name) if parent not in self._target}
+        for index, move in enumerate(self.moves):
+            if move.is_folder and not move.after and move.name not in occupied:
+                if is_below(move.name, around_lost):
+                    move.after = move.before
+                elif is_below(move.name, around_derived):
+                    self.kept.setdefault(index, DERIVED)
 
     def _changed_by_others_in(self, folder: str, moved: set[str]) -> list[str]:
         names = (name for name in self._authors.by_others if name in self._now and is_below(name, [folder]))

@@ -1,11 +1,10 @@
 """Makes a log's moves on the disk. Nothing here deletes or overwrites a file."""
 
 import os
-import secrets
-import shutil
 import stat
+from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from posixpath import basename
 
@@ -13,8 +12,9 @@ from .._safe_disk import copy, drafts, is_folder, pinned, rename
 from ..exceptions import ConfigError
 from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, write_entry
 from ._databases import database_of, meets_a_stranger, would_leave_a_journal
+from ._lease import writers_kept_waiting
 from ._moves import Move, MoveLog, Place, Side, opposite
-from ._obstacles import IN_THE_WAY, NOT_EMPTY, find_obstacles, is_unlistable, make_room, names_in
+from ._obstacles import IN_THE_WAY, NOT_EMPTY, OPEN, find_obstacles, is_unlistable, make_room, names_in
 
 VERSIONS_FOLDER = "your-versions"
 VANISHED = "it was deleted while the undo was unfinished (a new undo restores what the snapshots hold)"
@@ -67,6 +67,8 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     """Brings the workspace to that side, and leaves the log unfinished. Returns the moves that failed, with why."""
     was_cut_short = log.finished is None
     _open_folders(log)
+    if was_cut_short:
+        _drop_second_names(log)
     _refill_slots(log, side, was_cut_short)
     if overwrite:
         make_room(log, side)
@@ -74,25 +76,16 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     log.finished = None
     log.save()
     going = [index for index in log.remaining(side) if index not in failed]
-    for index in _in_order(log, going, opposite(side))[::-1]:
-        if reason := _take_out(log, log.moves[index]):
-            failed[index] = reason
-    stuck = {place.name: why for index, why in failed.items() if (place := log.moves[index].place(opposite(side)))}
-    for index in going:  # a journal that has gone ahead of its database returns to it
-        if (place := log.moves[index].place(opposite(side))) and (why := stuck.get(database_of(place.name) or "")):
-            failed.setdefault(index, why)
+    for together in _in_groups(log, _in_order(log, going, opposite(side))[::-1], opposite(side)):
+        if reason := _take_out_together(log, [log.moves[index] for index in together]):
+            failed |= dict.fromkeys(together, reason)
     failed = find_obstacles(log, side, True, failed) if failed else failed
     for index, move in enumerate(log.moves):
         if index not in failed:
             move.at = side
     log.save()
-    for index in _in_order(log, everything, side):
-        if reason := _put_in(log, move := log.moves[index]):
-            failed.setdefault(index, reason)
-            if move.at == side and move.place(opposite(side)):  # better where it was than out of sight
-                move.at = opposite(side)
-                log.save()
-                _put_in(log, move)
+    for together in _in_groups(log, _in_order(log, everything, side), side):
+        failed = _put_in_together(log, together, side) | failed
     for index in everything if was_cut_short else going:
         if _has_vanished(log, log.moves[index], side):
             failed.setdefault(index, VANISHED)
@@ -108,6 +101,20 @@ def _in_order(log: MoveLog, indexes: Iterable[int], side: Side) -> list[int]:
     return sorted(indexes, key=lambda at: (log.moves[at].place(side) or log.moves[at]).name)
 
 
+def _in_groups(log: MoveLog, indexes: list[int], side: Side) -> Iterable[list[int]]:
+    """A file with its journals, and anything else alone."""
+    groups: dict[str | int, list[int]] = defaultdict(list)
+    for index in indexes:
+        place = (move := log.moves[index]).place(side)
+        is_a_file = place and place.kind not in ("folder", "unseen") and not move.stays
+        groups[_main_file(place) if place and is_a_file else index].append(index)
+    return groups.values()
+
+
+def _main_file(place: Place) -> str:
+    return database_of(place.name) or place.name
+
+
 def _open_folders(log: MoveLog) -> None:
     """A folder that is closed to its owner lets nothing in or out. Its mode is set again at the end."""
     places = (move.place(move.at) for move in log.moves if not log.is_in_slot(move))
@@ -121,12 +128,21 @@ def _is_closed(place: Place) -> bool:
     return place.mode & stat.S_IRWXU != stat.S_IRWXU
 
 
+def _drop_second_names(log: MoveLog) -> None:
+    """Where a move is a link and then an unlink, as on NFS, a kill between them leaves the file in both places."""
+    for move in log.moves:
+        if move.slot and (place := move.place(move.at)):
+            with suppress(OSError), pinned(log.slot_of(move)) as slot, pinned(log.workspace / place.name) as path:
+                if (found := slot.lstat()).st_nlink > 1 and os.path.samestat(found, path.lstat()):
+                    slot.unlink()
+
+
 def _refill_slots(log: MoveLog, side: Side, was_cut_short: bool) -> None:
     for move in log.moves:
-        if move.place(side) and log.has_spare_copy(move) and not log.is_in_slot(move):
+        if move.place(side) and log.has_home_copy(move) and not log.is_in_slot(move):
             is_due = not move.place(move.at) or (was_cut_short and _has_vanished(log, move, side))
-            if is_due and (spare := log.spare_copy_of(move)):
-                copy(spare, log.prepare_slot(move))
+            if is_due and (home_copy := log.home_copy_of(move)):
+                copy(home_copy, log.prepare_slot(move))
 
 
 def _has_vanished(log: MoveLog, move: Move, side: Side) -> bool:
@@ -135,21 +151,52 @@ def _has_vanished(log: MoveLog, move: Move, side: Side) -> bool:
     return bool(place and move.at == side and not move.stays and not os.path.lexists(log.workspace / place.name))
 
 
-def _take_out(log: MoveLog, move: Move) -> str | None:
-    place = move.place(move.at)
-    if not place or move.stays or log.is_in_slot(move) or not os.path.lexists(path := log.workspace / place.name):
-        return None
-    if place.kind == "folder" and (names_in(path) or is_unlistable(path)):
-        return NOT_EMPTY
-    if why := would_leave_a_journal(log.workspace, place):
-        return why
-    try:
-        rename(path, slot := log.prepare_slot(move))
-    except OSError as error:
-        return error.strerror
-    if place.kind == "folder" and names_in(slot):  # something was put in it just now
-        return _put_in(log, move) or NOT_EMPTY
-    return None
+def _take_out_together(log: MoveLog, moves: list[Move]) -> str | None:
+    """All or none. What a program put in, or began to use, at the last moment shows only once they are out."""
+    places = {
+        log.slot_of(move): (move, place)
+        for move in moves
+        if (place := move.place(move.at)) and not move.stays and not log.is_in_slot(move)
+    }
+    taken, reason = [], None
+    with ExitStack() as leases:
+        names = {name for _, place in places.values() for name in (place.name, _main_file(place))}
+        are_wanted = [leases.enter_context(writers_kept_waiting(log.workspace / name)) for name in names]
+
+        def obstacle(path: Path, place: Place) -> str | None:
+            if place.kind == "folder" and (names_in(path) or is_unlistable(path)):
+                return NOT_EMPTY
+            return OPEN if any(is_wanted() for is_wanted in are_wanted) else would_leave_a_journal(log.workspace, place)
+
+        for slot, (move, place) in places.items():
+            if os.path.lexists(path := log.workspace / place.name):
+                try:
+                    if not (reason := obstacle(path, place)):
+                        rename(path, log.prepare_slot(move))
+                        taken.append((slot, path))
+                        reason = obstacle(slot, place)
+                except OSError as error:
+                    reason = error.strerror
+                if reason:
+                    break
+        with suppress(OSError):  # no journal returns without its database
+            for slot, path in reversed(taken) if reason else ():
+                rename(slot, path, source_is_private=True)
+    return reason
+
+
+def _put_in_together(log: MoveLog, indexes: list[int], side: Side) -> dict[int, str]:
+    """No program writes to a database before its journals have come too."""
+    failed, first = {}, log.moves[indexes[0]]
+    with writers_kept_waiting(log.slot_of(first)) if indexes[1:] and first.slot else nullcontext():
+        for index in indexes:
+            if reason := _put_in(log, move := log.moves[index]):
+                failed[index] = reason
+                if move.at == side and move.place(opposite(side)):  # better where it was than out of sight
+                    move.at = opposite(side)
+                    log.save()
+                    _put_in(log, move)
+    return failed
 
 
 def _put_in(log: MoveLog, move: Move) -> str | None:
@@ -206,37 +253,3 @@ def _set_mtime(path: Path, mtime_ns: int) -> None:
         os.utime(path, ns=(path.lstat().st_atime_ns, mtime_ns), follow_symlinks=False)
     elif not path.is_symlink():
         os.utime(path, ns=(path.stat().st_atime_ns, mtime_ns))
-
-
-def make_spare_copies(log: MoveLog) -> list[str]:
-    """Uses at most half of the room in the home, the smallest first. Returns the names that got no copy."""
-    reserve, uncopied = shutil.disk_usage(log.folder).free // 2, []
-    copies = [(move, spare) for move in log.moves if (spare := log.spare_copy_of(move)) and log.is_in_slot(move)]
-    for move, spare in sorted(copies, key=lambda pair: _size_of(log.slot_of(pair[0]))):
-        size = _size_of(slot := log.slot_of(move))
-        with suppress(OSError):
-            if os.path.lexists(spare):
-                if _is_up_to_date(spare, slot):
-                    continue
-                rename(spare, spare.with_name(f"earlier-{secrets.token_hex(3)}{spare.suffix}"))
-            if size <= shutil.disk_usage(log.folder).free - reserve:  # asked anew, since a small file takes a block
-                copy(slot, spare)
-                continue
-        if not move.is_folder:
-            uncopied.append(move.name)
-    return sorted(uncopied)
-
-
-def _is_up_to_date(spare: Path, slot: Path) -> bool:
-    """Each move into a slot sets the change time, so an older copy may lack an edit."""
-    copied, own = spare.lstat(), slot.lstat()
-    is_alike = (_size_of(spare), copied.st_mtime_ns) == (_size_of(slot), own.st_mtime_ns)
-    return is_alike and copied.st_ctime_ns > own.st_ctime_ns
-
-
-def _size_of(path: Path) -> int:
-    size = 0
-    with suppress(OSError):
-        found = path.lstat()
-        size = sum(map(_size_of, path.iterdir())) if stat.S_ISDIR(found.st_mode) else found.st_size
-    return size

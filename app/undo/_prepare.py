@@ -25,6 +25,8 @@ def plan_undo(
             return Undo(log, "after", None, "The last undo was cut short. This finishes it.")
         taken_back = {name: value for name, value in records[last["to"]].items() if name not in ("n", "time", "crc")}
         return Undo(log, "after", taken_back, "The last redo was cut short. This takes it back.")
+    if log := _log_with_stranded_files(past):
+        return Undo(log, "after", None, "The last undo could not put every file back. This goes on with it.")
     to, to_record = point_to_return_to(past, steps_kept, follow_up)
     now = Snapshots(past.id, past.workspace).look(reads_all=True)
     undo = NewUndo(past, now, to, to_record, authors_before_undos(past, records, to, now))
@@ -38,6 +40,15 @@ def plan_undo(
             undo.notes.append(str(damage))
     undo.is_repeat = bool((latest := undo_in_effect(records)) and latest["to"] == to_record)
     return undo
+
+
+def _log_with_stranded_files(past: Past) -> MoveLog | None:
+    """A new undo would not know where they are."""
+    if (last := past.records[-1]).get("side") == "after" and last["when"] == "undo":
+        with suppress(ConfigError):
+            log = MoveLog.read(past.id, last["moves"], past.workspace)
+            return log if log.stranded() else None
+    return None
 
 
 def plan_redo(journal: JournalFile, overwrite: bool = False, workspace: Path | None = None) -> Undo:

@@ -25,24 +25,28 @@ def note_what_is_found(log: MoveLog) -> list[str]:
     return []
 
 
-def recover(records: list[Record], folder: Path) -> dict[Path, list[str]]:
-    """Makes a folder inside it for each time, and returns those with the names that each lacks."""
+def recover(records: list[Record], folder: Path) -> dict[Path, list[str] | None]:
+    """Makes a folder inside it for each time, and returns those with the names that each lacks.
+
+    One whose snapshot is gone is not made, and has None.
+    """
     past, found = Past(records), set()
     for name in {record["moves"] for record in records if "moves" in record}:
         with suppress(ConfigError):
             found |= set(MoveLog.read(past.id, name, past.workspace).found)
     if not found:
         raise ConfigError(f"No undo of the run {past.id} is on record in {undo_folder(past.id)}.")
-    snapshots, made = Snapshots(past.id, past.workspace), {}
+    snapshots = Snapshots(past.id, past.workspace)
+    made: dict[Path, list[str] | None] = {}
     try:
         folder.mkdir(mode=0o700, parents=True)
         for number, (moment, digest) in enumerate(sorted(found), 1):
+            made[path := folder / f"{number}-{datetime.fromtimestamp(moment):%Y%m%d-%H%M%S}"] = None
             with suppress(MissingSnapshot):
-                path = folder / f"{number}-{datetime.fromtimestamp(moment):%Y%m%d-%H%M%S}"
                 made[path] = write_out(snapshots.listing(digest), path)
     except OSError as error:
         raise ConfigError(f"Cannot write {folder}: {error.strerror}. Name a new folder, with room.") from None
-    if not made:
+    if not any(folder.iterdir()):
         folder.rmdir()
         raise ConfigError(f"The snapshots of the run {past.id} have expired, or are damaged.")
     return made

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._text import some_of
 from ._moves import Move, MoveLog, Side, opposite
-from ._obstacles import IN_THE_WAY, NOT_EMPTY
+from ._obstacles import GONE, IN_THE_WAY, NOT_EMPTY
 
 
 class Change(NamedTuple):
@@ -49,7 +49,11 @@ def report_on(
             not_empty.append(change.name)
         elif index in held_even_so:
             is_there = change.moved_from and os.path.lexists(log.workspace / change.moved_from)
-            still = f", and it is still at {change.moved_from}" if is_there else ""
+            still = (
+                f", and it is still at {change.moved_from}"
+                if is_there and not held_even_so[index].startswith(GONE)
+                else ""
+            )
             report.failed[change.name] = held_even_so[index] + still
         elif held[index] == IN_THE_WAY and not change.moved_from:
             report.kept[change] = staying.get(change.name, IN_THE_WAY)

@@ -14,11 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 from posixpath import dirname, join
 
-from .._safe_disk import drafts, pinned
+from .._safe_disk import copy, pinned
 from .._text import some_of
 from ..config import private_places
 from ..exceptions import ConfigError
-from ..snapshots import Snapshots, differences, part_name, read_in_parts
+from ..snapshots import Snapshots, differences, part_name
 from ._moves import MoveLog, Side, undo_folder
 from ._obstacles import find_obstacles, names_in
 
@@ -62,7 +62,7 @@ class Spares:
             folder = log.folder / self._group if is_copied else log.folder_on_the_disk_of(dirname(name), self._group)
             spare = folder / str(number) / name  # alone, or opening a database there could play a stranger's journal
             try:
-                (_copy if is_copied else _link)(path, spare)
+                (copy if is_copied else _link)(path, spare)
             except OSError:
                 self._lacking.append(name)
             else:
@@ -88,10 +88,11 @@ class Spares:
 
     def notes(self) -> list[str]:
         folders = {folder for own in self._folders for folder in own.parent.glob(f"{_GROUP}*")}
-        notes = [
-            f"Files of two ages have stood side by side. Those that --recover lacks have a spare in {folder}"
-            for folder in sorted(filter(names_in, folders))
-        ]
+        notes = []
+        if filled := ", ".join(map(str, sorted(filter(names_in, folders)))):
+            notes.append(
+                f"Files of two ages have stood side by side. Those that --recover lacks have a spare in {filled}"
+            )
         if self._linked:
             notes.append(
                 "These spares are hard links, which guard against deletion but not against a program that writes over "
@@ -143,11 +144,3 @@ def _size_and_time(path: Path) -> tuple[int, int]:
 def _link(source: Path, target: Path) -> None:
     with pinned(source) as old, pinned(target, make_folders=True) as new:
         os.link(old, new, follow_symlinks=False)
-
-
-def _copy(source: Path, target: Path) -> None:
-    """`shutil` would drop the locks that this process has on the file."""
-    with drafts() as draft_of, pinned(source) as old, pinned(draft_of(target), make_folders=True) as new:
-        with open(new, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.writelines(read_in_parts(old))
-        shutil.copystat(old, new)

@@ -11,15 +11,17 @@ from ..journal import JournalFile, Past, PastSnapshot, Record
 from ..snapshots import UNKNOWN, Listing, Snapshots, with_store
 from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
+from ._home_copies import make_home_copies
 from ._live_work import has_processes, refuse_to_disturb_work, running_programs, work_of_others
 from ._moves import Move, MoveLog, Side
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._overlap import working_in
 from ._plan import UndoPlan
-from ._playback import VERSIONS_FOLDER, make_spare_copies, play, save_versions, stage
+from ._playback import VERSIONS_FOLDER, play, save_versions, stage
 from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
 from ._spares import Spares, is_all_of_one_age
+from ._unsafe_disks import refuse_to_risk_replacing
 
 
 class Undo:
@@ -55,6 +57,7 @@ class Undo:
         """Waits for any other undo, since that may be moving the same files."""
         try:
             with FileLock(undo_lock_path(), mode=0o600):
+                refuse_to_risk_replacing(self.log, self.side)
                 return self._carry_out(journal, overwrite)
         except OSError as error:
             raise ConfigError(
@@ -85,7 +88,7 @@ class Undo:
         if not failed and not problems and self.record and is_all_of_one_age(log, self.record["digest"]):
             spares.let_go()
         self.notes += spares.notes()
-        uncopied = make_spare_copies(log)
+        uncopied = make_home_copies(log)
         hard = {index: why for index, why in failed.items() if overwrite or why not in (EDITED, IN_THE_WAY)}
         report = self._report(list({*remaining, *failed, *range(count, len(log.moves))}), failed, hard)
         left = report.failed | {change.moved_from or change.name: why for change, why in report.kept.items()}

@@ -244,3 +244,14 @@ async def test_a_program_that_imports_from_its_workspace_is_warned(shell, worksp
     async with Run(on_event=events.append):
         await shell("true")
     assert f"imports modules from {workspace}" in events[0].text
+
+
+async def test_a_new_process_cannot_see_a_folder_of_undos_that_was_deleted_and_made_again(
+    shell, interpreter, workspace
+):
+    (undone := workspace / ".surehand/undo").mkdir(parents=True)
+    await shell("true")
+    undone.rename(workspace / "earlier")
+    undone.mkdir()
+    (undone / "only-copy").touch()
+    assert (await interpreter("import os; print(os.listdir('.surehand/undo'))")).output.strip() == "[]"

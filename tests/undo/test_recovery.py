@@ -12,12 +12,12 @@ import pytest
 from product import FIXTURES
 from undoing import is_whole, redo, run_doing, texts, undo, write
 
+from surehand._safe_reading import own_descriptors, read_in_parts, reading
 from surehand.config import home_folder
 from surehand.exceptions import ConfigError
 from surehand.session import StoredRun, delete_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
-from surehand.snapshots._reading import own_descriptors, read_in_parts, reading
 from surehand.snapshots._store import digest_of
 from surehand.undo import _playback, _spares, needs_its_snapshots, undos_since
 from surehand.undo._moves import _make_undo_folder
@@ -318,3 +318,12 @@ async def test_a_restored_file_is_synced_before_anything_moves(workspace, monkey
     monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, texts(workspace))))
     undo()
     assert ((workspace / "thesis").stat().st_ino, {}) in synced
+
+
+async def test_a_copy_whose_snapshot_is_gone_is_named(workspace, tmp_path):
+    run = StoredRun.find((await run_doing(workspace, lambda: write(workspace, {"a": "1"}))).run_id)
+    undo()
+    forget_runs([run.id])
+    redo()
+    copies = run.recover(tmp_path / "out")
+    assert [(copy.exists(), lacking) for copy, lacking in copies.items()] == [(False, None), (True, [])]

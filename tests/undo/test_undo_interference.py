@@ -1,20 +1,38 @@
 """Undo never replaces a file or follows a link, whatever the snapshots say and whatever others do meanwhile."""
 
+import errno
+import os
 import shutil
+import sqlite3
+import subprocess
 import sys
 import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from filelock import FileLock, Timeout
-from undoing import agent_doing, cut_journal, is_whole, redo, run_doing, state_of, texts, undo, write
+from undoing import (
+    Killed,
+    agent_doing,
+    cut_journal,
+    is_whole,
+    redo,
+    run_doing,
+    state_of,
+    texts,
+    undo,
+    write,
+)
 
 from surehand import _safe_disk, _scan
+from surehand._safe_disk import folded
 from surehand.exceptions import ConfigError
 from surehand.run import Run
 from surehand.snapshots import Snapshots
 from surehand.snapshots._store import store_path
 from surehand.undo import _playback as playback
-from surehand.undo._moves import Move, MoveLog, Place, folded
+from surehand.undo._moves import Move, MoveLog, Place
 
 
 def just_before_each_rename(monkeypatch, action, is_exclusive=True):
@@ -161,3 +179,137 @@ def test_a_workspace_that_is_the_home_is_not_snapshotted(workspace, monkeypatch)
     monkeypatch.setenv("SUREHAND_HOME", str(workspace))
     with pytest.raises(ConfigError, match="both the workspace and SUREHAND_HOME"):
         Snapshots("run", workspace).take()
+
+
+@pytest.fixture
+def cloud_drive(monkeypatch):
+    def no_links(*arguments, **options):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(_safe_disk, "_rename_exclusively", lambda source, target: False)
+    monkeypatch.setattr(os, "link", no_links)
+
+
+@pytest.mark.usefixtures("cloud_drive")
+async def test_a_disk_whose_moves_replace_is_refused_until_the_config_trusts_it(workspace, configure):
+    write(workspace, {"a": "old"})
+    await run_doing(workspace, lambda: (workspace / "a").rename(workspace / "b"))
+    before = state_of(workspace)
+    with pytest.raises(ConfigError, match="trust_listings"):
+        undo(force=True)
+    assert state_of(workspace) == before
+    configure("[undo]\ntrust_listings = true")
+    assert is_whole(undo()) and texts(workspace) == {"a": "old"}
+    configure("")
+    with pytest.raises(ConfigError, match="trust_listings"):
+        redo()
+
+
+@pytest.mark.usefixtures("cloud_drive")
+async def test_a_trusted_drive_may_still_take_two_spellings_for_one_name(workspace, configure):
+    configure("[undo]\ntrust_listings = true")
+    write(workspace, {"Report": "old", "Notes": "old"})
+    await run_doing(workspace, (workspace / "Report").unlink, lambda: (workspace / "Notes").rename(workspace / "notes"))
+    write(workspace, {"report": "mine"})
+    with pytest.raises(ConfigError, match="may take report for"):
+        undo()
+    (workspace / "report").rename(workspace / "mine")
+    assert is_whole(undo())
+    assert texts(workspace) == {"Report": "old", "Notes": "old", "mine": "mine"}
+
+
+async def test_a_kill_between_a_link_and_its_unlink_leaves_no_second_name(workspace, monkeypatch):
+    write(workspace, {"a": "old"})
+    await run_doing(workspace, lambda: (workspace / "a").rename(workspace / "b"))
+    monkeypatch.setattr(_safe_disk, "_rename_exclusively", lambda source, target: False)
+    link = _safe_disk._hard_link
+
+    def link_and_die(source, target):
+        if link(source, target) and target.name == "a":
+            raise Killed
+        return True
+
+    with monkeypatch.context() as patched, pytest.raises(Killed):
+        patched.setattr(_safe_disk, "_hard_link", link_and_die)
+        undo()
+    assert is_whole(undo()) and is_whole(redo())
+    assert texts(workspace) == {"b": "old"}
+
+
+async def test_a_file_whose_names_were_both_taken_after_a_kill_comes_back_when_forced(workspace, monkeypatch):
+    monkeypatch.setattr("surehand.snapshots._snapshots.MAX_FILE_BYTES", 5)
+    write(workspace, {"a": "the only copy"})
+    await run_doing(workspace, lambda: (workspace / "a").rename(workspace / "b"))
+
+    def die(target):
+        if target == workspace / "a":
+            raise Killed
+
+    with monkeypatch.context() as patched, pytest.raises(Killed):
+        just_before_each_rename(patched, die)
+        undo()
+    write(workspace, {"a": "1", "b": "2"})
+    assert undo().kept
+    assert is_whole(undo(force=True))
+    assert texts(workspace) == {"a": "the only copy", "b": "2"}
+
+
+_COMMIT = """import sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.execute("INSERT INTO t VALUES ('mine')")
+print(flush=True)
+sys.stdin.read()
+database.close()"""
+
+
+def is_waiting_for_a_lease(process):
+    return any(
+        "BREAKER" in line and f" {process.pid} " in line for line in Path("/proc/locks").read_text().splitlines()
+    )
+
+
+@pytest.mark.process
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has leases.")
+@pytest.mark.parametrize("has_leases", [True, False])
+async def test_a_row_that_is_committed_as_its_database_is_moved_stays(workspace, monkeypatch, has_leases):
+    def execute(script):
+        with closing(sqlite3.connect(workspace / "db")) as database:
+            return database.executescript(script).execute("SELECT * FROM t").fetchall()
+
+    def commit(target):
+        if target.parent.name == "set-aside" and not writers:
+            command = [sys.executable, "-c", _COMMIT, workspace / "db"]
+            writers.append(writer := subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+            while writer.poll() is None and not (workspace / "db-wal").exists() and not is_waiting_for_a_lease(writer):
+                time.sleep(0.005)
+
+    writers = []
+    execute("PRAGMA journal_mode = wal; CREATE TABLE t (x)")
+    await run_doing(workspace, lambda: execute("INSERT INTO t VALUES ('run')"))
+    just_before_each_rename(monkeypatch, commit)
+    if not has_leases:
+        monkeypatch.setattr("surehand.undo._lease._lease", lambda path, stack: lambda: False)
+    assert list(undo().failed) == ["db"]
+    writers[0].communicate()
+    assert execute("") == [("run",), ("mine",)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has leases.")
+async def test_a_file_stays_that_a_program_which_cannot_be_seen_is_writing(workspace, monkeypatch):
+    await run_doing(workspace, lambda: write(workspace, {"log": "1", "other": "2"}))
+    monkeypatch.setattr("surehand.undo._open_files._used_by", lambda pid: ())
+    with (workspace / "log").open("a") as file:
+        assert list(undo(force=True).failed) == ["log"]
+        file.write("2")
+    assert texts(workspace) == {"log": "12"}
+
+
+def test_a_copy_is_made_from_a_disk_that_fails_on_extended_attributes(workspace, monkeypatch):
+    def fail(*arguments, **options):
+        raise OSError(errno.EIO, "Input/output error")
+
+    write(workspace, {"a/file": "text"})
+    os.utime(workspace / "a/file", (1, 1))
+    monkeypatch.setattr(shutil, "copystat", fail)
+    _safe_disk.copy(workspace / "a", workspace / "b")
+    assert state_of(workspace / "b") == state_of(workspace / "a")

@@ -157,7 +157,7 @@ async def test_a_run_at_work_waits_for_the_undo_and_keeps_its_variables(workspac
         is_undone.wait(60)
         return bash("echo $kept > new")
 
-    monkeypatch.setattr(_undo, "make_spare_copies", go_on_after_the_moves)
+    monkeypatch.setattr(_undo, "make_home_copies", go_on_after_the_moves)
     with scripted(bash("kept=work"), during_the_undo, once_the_undo_is_over) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.submit("Go")

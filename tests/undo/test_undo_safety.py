@@ -469,3 +469,19 @@ async def test_a_file_that_is_only_named_like_a_folders_journal_comes_back(works
     await run_doing(workspace, lambda: write(workspace, {"travel/plan": "new", "travel-journal": "new"}))
     assert is_whole(undo())
     assert texts(workspace) == {"travel/plan": "old", "travel-journal": "old"}
+
+
+@pytest.mark.parametrize("copy", [shutil.copy2, shutil.copy])
+async def test_what_may_be_the_only_copy_of_a_repository_keeps_its_empty_folders(workspace, copy):
+    write(workspace, {".git/HEAD": "ref"})
+    (workspace / ".git/refs/heads").mkdir(parents=True)
+    os.utime(workspace / ".git/HEAD", (1, 1))
+
+    def replace_it():
+        shutil.copytree(workspace / ".git", workspace / "history", copy_function=copy)
+        shutil.rmtree(workspace / ".git")
+        os.utime(workspace / "history/refs/heads")
+
+    await run_doing(workspace, replace_it, (workspace / "unrelated").mkdir)
+    undo()
+    assert set(state_of(workspace)) == {"history", "history/HEAD", "history/refs", "history/refs/heads"}

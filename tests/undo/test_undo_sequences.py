@@ -264,7 +264,7 @@ async def test_what_undo_restored_is_still_the_runs_after_a_redo_is_taken_back(w
 
 
 @pytest.mark.usefixtures("home_on_another_disk")
-async def test_a_spare_copy_is_renewed_after_a_change_that_keeps_size_and_time(workspace, monkeypatch):
+async def test_a_home_copy_is_renewed_after_a_change_that_keeps_size_and_time(workspace, monkeypatch):
     await run_doing(workspace, lambda: write(workspace, {".git/refs/main": "one"}))
     undo(force=True)
     kill_midway(monkeypatch, redo, before="_set_attributes")

@@ -40,14 +40,20 @@ def reading(path: str, open_as: int | None) -> Iterator[Read]:
 
         yield read_borrowed
         return
-    file = open(path, "rb", opener=_open_plain_file)  # noqa: SIM115
+    with opened(path) as file:
 
-    def read(size: int, offset: int) -> bytes:
-        file.seek(offset)
-        return file.read(size)
+        def read(size: int, offset: int) -> bytes:
+            file.seek(offset)
+            return file.read(size)
 
-    try:
         yield read
+
+
+@contextmanager
+def opened(path: str) -> Iterator[BinaryIO]:
+    file = open(path, "rb", opener=_open_plain_file)  # noqa: SIM115
+    try:
+        yield file
     finally:
         _close_once_unlocked(file)
 
