@@ -96,6 +96,8 @@ async def _to_be_read(state: FlowState, answer: str, room: int) -> tuple[str, li
     code = (str(call.arguments.get(CODE_ARGUMENTS.get(call.tool, ""), "")) for s in workflow.steps for call in s.calls)
     background = [f"THE JOB, run on {date.today()}", cut(state.progress.request, room // 20), _inputs(workflow, values)]
     background += ["ITS PROGRAM", cut("\n".join(code), room // 10)]
+    if repaired := [f"Step {at}: {step.result}" for at, step in enumerate(state.plan.steps, 1) if step.repaired]:
+        background += ["WHERE IT FAILED, AN AGENT WORKED ANOTHER WAY, AND SAID", cut("\n".join(repaired), room // 20)]
     earlier = _Data([], {})
     with suppress(ConfigError, OSError, KeyError):  # the cases may be gone, or be of an older version's inputs
         for case in WorkflowStore.of(workflow, Path(state.progress.workflow_path or "")).cases()[-1:]:

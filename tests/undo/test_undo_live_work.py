@@ -518,8 +518,12 @@ async def test_talk_from_before_a_run_is_told_of_an_undo_once(workspace, monkeyp
 @pytest.mark.parametrize(
     "code",
     [
-        "import _thread, time; _thread.start_new_thread(time.sleep, (600,)); time.sleep(0.2)",
+        "import _thread, time; _thread.start_new_thread(time.sleep, (600,))",
         "import signal; signal.alarm(600)",
+        "import psutil, subprocess, sys\n"
+        "ends_first = 'import ctypes, threading, time; threading.Thread(target=time.sleep, args=[600]).start(); '\n"
+        "child = subprocess.Popen([sys.executable, '-c', ends_first + 'ctypes.CDLL(None).pthread_exit(None)'])\n"
+        "while psutil.Process(child.pid).status() != 'zombie': pass",
         "import ctypes, os; open('a', 'w').write('only copy'); file = os.open('a', os.O_RDONLY)\n"
         "ctypes.CDLL(None).mmap(None, 9, 1, 1, file, 0); os.close(file); os.remove('a')",
         "import ctypes, time; work = ctypes.CFUNCTYPE(None)(lambda: time.sleep(600))\n"

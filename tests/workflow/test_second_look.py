@@ -12,7 +12,7 @@ from surehand.expectations import excerpt
 from surehand.flow import PlanningFlow
 from surehand.sandbox import is_isolated
 from surehand.session import Session
-from surehand.testing import ScriptedModel, fail
+from surehand.testing import ScriptedModel, call, fail
 from surehand.tool import tool
 
 JOB = """\
@@ -150,3 +150,11 @@ async def test_a_notice_that_code_did_not_save_is_shown(workspace, tmp_path):
     with ScriptedModel(IN_ORDER) as model:
         await Session(PlanningFlow(Manus(llm=model.llm(), tools=[portal]))).run_workflow(tmp_path / "job.toml")
     assert "Only the first 45" in shown(model.requests[0])
+
+
+async def test_it_is_told_where_a_repair_took_the_programs_place(run):
+    failing = JOB.replace('file_path = "out.txt"', 'file_path = "sales"')
+    saving = call("file_saver", file_path="out.txt", content="It is 43")
+    with ScriptedModel(saving, "I left out the voided order.", IN_ORDER) as model:
+        await run(model, orders(3), failing)
+    assert "Step 1: I left out the voided order." in shown(model.requests[-1]).partition("THIS RUN'S DATA")[0]
