@@ -1,6 +1,7 @@
 """What a workspace held at moments of a run."""
 
+from ._damaged import damaged_stores
 from ._listing import UNKNOWN, Entry, Listing, agree, differences, has_same_content, is_below, parents
 from ._snapshots import Snapshots, expire_snapshots, forget_runs
-from ._store import MissingSnapshot, Store, damaged_stores, with_store
+from ._store import MissingSnapshot, Store, with_store
 from ._writing import part_name, write_entry, write_out

@@ -17,8 +17,10 @@ from .._text import some_of
 from ..config import home_folder, private_places
 from ..exceptions import ConfigError
 from ..journal import is_held, path_of
+from ._damaged import damaged_stores
 from ._listing import Entry, Listing, parents
-from ._store import MissingSnapshot, Store, damaged_stores, digest_of, with_store
+from ._packing import digest_of
+from ._store import MissingSnapshot, Store, with_store
 from ._writing import part_name, write_entry
 
 MAX_FILE_BYTES = 50_000_000
@@ -214,7 +216,7 @@ class _WorkspaceReader:
     def _add(self, data: bytes) -> str:
         digest = digest_of(data)
         if self.checks_the_store:
-            self._store.get(digest)  # which drops a damaged copy
+            self._store.verify(digest)
         if not self._store.has(digest):
             self.room -= len(data)
             if self._stores_contents:

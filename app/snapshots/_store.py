@@ -1,31 +1,31 @@
 """The SQLite file that holds every run's snapshots, and each content once.
 
 Runs share it, so its lock is held only to write a batch that is ready: never while files are read or compressed.
+Once any damage is seen, the file is set aside as it is, since a write to it could destroy what is still whole.
 """
 
-import hashlib
 import json
 import math
 import os
 import sqlite3
 import time
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
-
 from ..config import config, home_folder
 from ..exceptions import ConfigError
+from ._damaged import salvaged, set_aside
 from ._listing import Entry, Listing, entry_of_format_1
+from ._packing import digest_of, pack, unpack
 
 T = TypeVar("T")
 FORMAT = 3
 _DAY = 86_400
-_SAMPLE_BYTES = 32_000
 _BATCH_BYTES, _BATCH_ROWS = 4_000_000, 2_000
+_DELETE = "DELETE FROM contents WHERE rowid IN (SELECT rowid FROM contents WHERE digest = ?) AND +digest = ?"
+"""The plus asks the row itself, since a damaged index may point to another."""
 _MIGRATIONS = [
     [
         "CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, data BLOB NOT NULL)",
@@ -49,16 +49,12 @@ class MissingSnapshot(ConfigError):
         )
 
 
+class _Damaged(Exception):
+    """In a way that SQLite does not notice."""
+
+
 def store_path() -> Path:
     return home_folder() / "snapshots.sqlite"
-
-
-def damaged_stores() -> list[Path]:
-    return sorted(home_folder().glob("snapshots-damaged-*.sqlite"))
-
-
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def with_store(work: Callable[["Store"], T]) -> T:
@@ -74,11 +70,15 @@ def with_store(work: Callable[["Store"], T]) -> T:
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorcode", 0) & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise
+        except _Damaged:
+            pass
         except UnicodeDecodeError as error:  # SQLite's complaint about a damaged schema quotes the damage
             if b"malformed database schema" not in error.object:
                 raise
-        _set_aside(path, inode)
+        set_aside(path, inode)
         return _work_on(path, work)
+    except _Damaged:
+        raise ConfigError(f"Cannot use the snapshots in {path}: the disk does not keep what is written.") from None
     except (sqlite3.Error, OSError) as error:
         raise ConfigError(f"Cannot use the snapshots in {path}: {getattr(error, 'strerror', error)}.") from None
 
@@ -86,16 +86,6 @@ def with_store(work: Callable[["Store"], T]) -> T:
 def _work_on(path: Path, work: Callable[["Store"], T]) -> T:
     with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as connection:
         return work(Store(connection))
-
-
-def _set_aside(path: Path, inode: int) -> None:
-    with FileLock(path.with_suffix(".lock"), mode=0o600):
-        if path.stat().st_ino == inode:  # or else another process has done it
-            damaged = path.with_name(f"snapshots-damaged-{time.time_ns()}.sqlite")
-            with suppress(FileNotFoundError):
-                Path(f"{path}-journal").rename(f"{damaged}-journal")
-            path.rename(damaged)
-            path.touch(0o600)
 
 
 class Store:
@@ -134,30 +124,32 @@ class Store:
         return lacking
 
     def put(self, digest: str, data: bytes) -> None:
-        self._batch[digest] = packed = zlib.compress(data, 1 if _is_worth_packing(data) else 0)
+        self._batch[digest] = packed = pack(data)
         self._batch_bytes += len(packed)
         if self._batch_bytes > _BATCH_BYTES or len(self._batch) >= _BATCH_ROWS:
             with self._writing():
                 self._write_batch()
 
     def _write_batch(self) -> None:
-        self._db.executemany("INSERT OR REPLACE INTO contents VALUES (?, ?)", self._batch.items())
+        self._db.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", self._batch.items())
         self._batch, self._batch_bytes = {}, 0
 
     def get(self, digest: str) -> bytes | None:
         """Only what matches its digest."""
-        row = self._db.execute("SELECT data FROM contents WHERE digest = ?", [digest]).fetchone()
-        if row and (data := _verified(digest, row[0])) is not None:
-            return data
-        if row:  # so that the next snapshot to meet this content stores it afresh
-            self._db.execute("DELETE FROM contents WHERE digest = ? AND data = ?", [digest, row[0]])
-        return _salvaged(digest)
+        return salvaged(digest) if (data := self.verify(digest)) is None else data
+
+    def verify(self, digest: str) -> bytes | None:
+        """The content, if this store has it. If its copy is damaged, `with_store` starts over in a new one."""
+        row = self._db.execute("SELECT CAST(data AS BLOB) FROM contents WHERE digest = ?", [digest]).fetchone()
+        if (data := row and unpack(digest, row[0])) is None and row:
+            raise _Damaged
+        return data
 
     def keep(self, run_id: str, base: str | None, entries: Mapping[str, Entry | None]) -> str:
         """Stores a listing: whole, or as its differences from `base`. Returns its digest."""
         data = json.dumps({"format": FORMAT, "base": base, "entries": entries}, sort_keys=True).encode()
-        digest = digest_of(data)
-        self._batch[digest] = zlib.compress(data, 1)
+        self.verify(digest := digest_of(data))
+        self._batch[digest] = pack(data)
         with self._writing():
             self._write_batch()
             self._db.execute(
@@ -206,14 +198,20 @@ class Store:
         followed: set[str] = set()
         needed: set[str] = set()
 
+        def follow(digest: str | None) -> None:
+            while digest and digest not in followed:  # and then its base
+                followed.add(digest)
+                needed.add(digest)
+                digest, entries = self._stored_listing(digest)
+                needed.update(entry.content for entry in entries.values() if entry)
+
         def follow_new_listings() -> None:
             for (digest,) in self._db.execute("SELECT DISTINCT listing FROM kept").fetchall():
-                with suppress(MissingSnapshot):
-                    while digest and digest not in followed:  # and then its base
-                        followed.add(digest)
-                        needed.add(digest)
-                        digest, entries = self._stored_listing(digest)
-                        needed.update(entry.content for entry in entries.values() if entry)
+                try:
+                    follow(digest)
+                except MissingSnapshot:  # what it named is unknown, unless another process has just forgotten it
+                    if (digest,) in self._db.execute("SELECT listing FROM kept").fetchall():
+                        raise _Damaged from None
 
         stored = self._db.execute("SELECT digest FROM contents").fetchall()
         follow_new_listings()
@@ -224,7 +222,7 @@ class Store:
                 follow_new_listings()  # other runs go on taking snapshots meanwhile
                 while waiting:
                     if (digest := waiting.pop()) not in needed:
-                        self._db.execute("DELETE FROM contents WHERE digest = ?", [digest])
+                        self._db.execute(_DELETE, [digest, digest])
                     if time.monotonic() > deadline:
                         break
             if waiting:
@@ -239,27 +237,3 @@ class Store:
 
 def _keep_days() -> float:
     return config.undo.keep_days or math.inf
-
-
-def _verified(digest: str, packed: bytes) -> bytes | None:
-    with suppress(zlib.error, TypeError):
-        if digest_of(data := zlib.decompress(packed)) == digest:
-            return data
-    return None
-
-
-def _is_worth_packing(data: bytes) -> bool:
-    """Photos and films are packed already, and trying takes far longer than storing them."""
-    sample = data[len(data) // 2 : len(data) // 2 + _SAMPLE_BYTES] if len(data) > 8 * _SAMPLE_BYTES else b""
-    return not sample or len(zlib.compress(sample, 1)) < 0.95 * len(sample)
-
-
-def _salvaged(digest: str) -> bytes | None:
-    for path in damaged_stores():
-        address = f"{path.resolve().as_uri()}?immutable=1"
-        with suppress(sqlite3.Error, UnicodeError), closing(sqlite3.connect(address, uri=True)) as damaged:
-            damaged.execute("PRAGMA writable_schema = ON")  # or a file that is too short is refused whole
-            row = damaged.execute("SELECT data FROM contents WHERE digest = ?", [digest]).fetchone()
-            if row and (data := _verified(digest, row[0])) is not None:
-                return data
-    return None

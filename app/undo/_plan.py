@@ -27,6 +27,7 @@ from ._databases import databases_among, moved_apart, tied_through_links
 from ._moves import Move, Place
 from ._obstacles import EDITED, IN_THE_WAY
 
+DAMAGED = "its copy in the store is damaged or missing"
 UNSEEN = "no snapshot looked inside it"
 OLDER = "it is older than the request, and came from a place that no snapshot saw"
 UNSURE = "it changed when the run may not have been at work"
@@ -91,7 +92,7 @@ class UndoPlan:
             if entry.kind in ("left out", "unseen"):
                 found[name] = "it was left out of the snapshot"
             elif entry.kind == "file" and store.get(entry.content) is None:
-                found[name] = "its copy in the store is damaged or missing"
+                found[name] = DAMAGED
         return found
 
     def _find_moved(self, wanted: list[str], leaving: list[str], unavailable: dict[str, str]) -> dict[str, str]:

@@ -5,12 +5,13 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from posixpath import basename
 
 from .._safe_disk import copy, drafts, is_folder, pinned, rename
 from ..exceptions import ConfigError
-from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, write_entry
+from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, with_store, write_entry
 from ._databases import database_of, meets_a_stranger, would_leave_a_journal
 from ._lease import writers_kept_waiting
 from ._moves import Move, MoveLog, Place, Side, opposite
@@ -41,13 +42,13 @@ def stage(log: MoveLog, target: Listing, store: Store) -> None:
                 os.fsync(file.fileno())
 
 
-def save_versions(log: MoveLog, versions: Iterable[tuple[str, Entry]], store: Store) -> list[str]:
+def save_versions(log: MoveLog, versions: Iterable[tuple[str, Entry]]) -> list[str]:
     """Writes out files that neither side of the undo has, since snapshots expire. Returns their names."""
     saved = set()
     for number, (name, entry) in enumerate(versions, 1):
         target = log.folder / VERSIONS_FOLDER / str(number) / basename(name)
         with suppress(MissingSnapshot), drafts() as draft_of, pinned(draft_of(target), make_folders=True) as draft:
-            write_entry(store, entry, draft)
+            with_store(partial(write_entry, entry=entry, path=draft))
             _set_mtime(draft, entry.mtime_ns)
             saved.add(name)
     return sorted(saved)

@@ -8,7 +8,7 @@ from .._disk import SCRATCH_FOLDER
 from .._text import some_of
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, PastSnapshot, Record
-from ..snapshots import UNKNOWN, Listing, Snapshots, with_store
+from ..snapshots import UNKNOWN, Listing, Snapshots, damaged_stores, with_store
 from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
 from ._home_copies import make_home_copies
@@ -16,7 +16,7 @@ from ._live_work import has_processes, refuse_to_disturb_work, running_programs,
 from ._moves import Move, MoveLog, Side
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._overlap import working_in
-from ._plan import UndoPlan
+from ._plan import DAMAGED, UndoPlan
 from ._playback import VERSIONS_FOLDER, play, save_versions, stage
 from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
@@ -122,6 +122,8 @@ class NewUndo(Undo):
         log.moves, log.problems = plan.moves, plan.lost
         record = {"type": "undo", "when": "undo", "to": to_record, "digest": to.digest}
         super().__init__(log, "after", record)
+        if DAMAGED in plan.lost.values():
+            self.notes += [f"What is left of a damaged store is kept in {path}" for path in damaged_stores()]
         if unseen := plan.unseen():
             self.notes.append(f"Not looked into, so left as they are: {some_of(unseen, 20)}")
         self.notes += [f"The run {other} has worked in this workspace too." for other in sorted(authors.other_runs)]
@@ -153,7 +155,7 @@ class NewUndo(Undo):
                     folder = move.before._replace(kind="folder")
                     self.log.add(Move(folder, folder._replace(mtime_ns=UNKNOWN)), "")
             with_store(lambda store: stage(self.log, self._target, store))
-            saved = with_store(lambda store: save_versions(self.log, self._versions.values(), store))
+            saved = save_versions(self.log, self._versions.values())
         except (OSError, ConfigError) as error:
             raise ConfigError(f"Nothing was undone, since the files could not be made ready. {error}") from None
         self.notes = left.notes

@@ -18,7 +18,7 @@ from surehand.exceptions import ConfigError
 from surehand.session import StoredRun, delete_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
-from surehand.snapshots._store import digest_of
+from surehand.snapshots._packing import digest_of
 from surehand.undo import _playback, _spares, needs_its_snapshots, undos_since
 from surehand.undo._moves import _make_undo_folder
 from surehand.undo._obstacles import IN_THE_WAY

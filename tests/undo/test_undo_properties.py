@@ -128,9 +128,14 @@ class Meddler:
 
 
 def damage_the_store(seeded):
-    path, how = store_path(), seeded.choice(["junk", "junk", "rows", "truncate", "delete"])
+    path, how = store_path(), seeded.choice(["junk", "junk", "rows", "truncate", "delete", "bits", "bits"])
     if how == "truncate":
         os.truncate(path, seeded.randrange(path.stat().st_size))
+    elif how == "bits":
+        stored = bytearray(path.read_bytes())
+        for at in seeded.sample([at for at in range(100, len(stored)) if stored[at]], 5):
+            stored[at] ^= 1 << seeded.randrange(8)
+        path.write_bytes(stored)
     elif how == "delete":
         path.unlink()
     else:

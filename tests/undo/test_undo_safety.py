@@ -22,8 +22,10 @@ from surehand.journal._past import Past
 from surehand.run import Run
 from surehand.session import StoredRun, delete_runs
 from surehand.snapshots import _snapshots as snapshots
+from surehand.snapshots import damaged_stores
+from surehand.snapshots._packing import digest_of
 from surehand.snapshots._snapshots import Snapshots, forget_runs
-from surehand.snapshots._store import damaged_stores, store_path
+from surehand.snapshots._store import store_path
 
 
 def in_the_store(statement):
@@ -231,6 +233,52 @@ async def test_a_store_with_a_damaged_schema_is_set_aside(workspace):
     assert len(damaged_stores()) == 1
     assert is_whole(undo())
     assert texts(workspace) == {"a": "first"}
+
+
+def point_the_index_at_another_row(content, other):
+    with closing(sqlite3.connect(store_path())) as store:
+        rows = dict(store.execute("SELECT digest, rowid FROM contents"))
+    key, stored = digest_of(content).encode(), store_path().read_bytes()
+    entry = key + bytes([rows[digest_of(content)]])
+    assert stored.count(entry) == 1
+    store_path().write_bytes(stored.replace(entry, key + bytes([rows[digest_of(other)]])))
+
+
+async def test_a_damaged_index_costs_no_content(workspace):
+    write(workspace, {"0": "", "a": "the first", "b": "the second"})
+    await run_doing(workspace, (workspace / "a").unlink, (workspace / "b").unlink)
+    point_the_index_at_another_row(b"the first", b"the second")
+    assert is_whole(undo())
+    assert texts(workspace) == {"0": "", "a": "the first", "b": "the second"}
+
+
+async def test_forgetting_a_run_through_a_damaged_index_leaves_another_runs_content(workspace):
+    write(workspace, {"0": "", "a": "the first"})
+    first = (await run_doing(workspace, (workspace / "a").unlink)).run_id
+    write(workspace, {"b": "the second"})
+    await run_doing(workspace, (workspace / "b").unlink)
+    point_the_index_at_another_row(b"the first", b"the second")
+    forget_runs([first])
+    assert is_whole(undo())
+    assert texts(workspace) == {"0": "", "b": "the second"}
+
+
+@pytest.mark.parametrize("damage", ["UPDATE contents SET data = x'00'", "DELETE FROM contents"])
+async def test_what_a_damaged_listing_named_is_not_swept_away(workspace, damage):
+    write(workspace, {"a": "the only copy"})
+    await run_doing(workspace, (workspace / "a").unlink)
+    in_the_store(f"{damage} WHERE digest IN (SELECT listing FROM kept)")
+    forget_runs([])
+    assert digest_of(b"the only copy").encode() in damaged_stores()[0].read_bytes()
+
+
+async def test_a_damaged_content_is_kept_for_whoever_can_mend_it(workspace):
+    write(workspace, {"a": "text"})
+    await run_doing(workspace, (workspace / "a").unlink)
+    in_the_store(f"UPDATE contents SET data = 'most of it' WHERE digest = '{digest_of(b'text')}'")
+    before, report = store_path().read_bytes(), undo()
+    assert list(report.failed) == ["a"] and str(damaged_stores()[0]) in str(report.notes)
+    assert damaged_stores()[0].read_bytes() == before
 
 
 async def test_a_truncated_store_is_set_aside_and_what_is_whole_in_it_is_still_used(workspace):
