@@ -25,10 +25,11 @@ from ._limits import ResourceLimits, find_inside
 from ._mounts import (
     HOME,
     PYTHON,
-    identity_of_undo_folder,
+    identity_of,
     isolation,
     mounts,
     ownership_advice,
+    private_in,
     sandbox_can_access,
     system_mounts,
 )
@@ -69,12 +70,18 @@ class Bubblewrap:
         caches = {"MPLCONFIGDIR": str(PYTHON / "matplotlib"), "PIP_NO_CACHE_DIR": "1"}
         return outside | caches | {"PATH": path, "HOME": HOME, "TMPDIR": "/tmp", "VIRTUAL_ENV": str(PYTHON)}
 
+    def hide_what_is_new(self) -> None:
+        with _lock:
+            if self._sandbox and self._sandbox.is_open:
+                self._sandbox.hide_what_is_new()
+
     def spawn(self, command: list[str], folder: Path, environment: Mapping[str, str], stdin: int, out: int) -> Child:
         key = self._workspace, f"{self._offline} {config.sandbox.model_dump_json()}"
         with _lock:
-            known = (each for each in (self._sandbox, _sandboxes.get(key)) if each and each.is_open)
-            sandbox = next((each for each in known if identity_of_undo_folder(self._workspace) in each.hides), None)
-            if not sandbox:
+            sandbox = next((each for each in (self._sandbox, _sandboxes.get(key)) if each and each.is_open), None)
+            if sandbox:
+                sandbox.hide_what_is_new()
+            else:
                 sandbox = _sandboxes[key] = _Sandbox(self._workspace, self._offline)
             self._sandbox = sandbox
             sandbox.users += 1
@@ -112,7 +119,7 @@ class _Sandbox:
         spawner += [str(own_python), str(PYTHON), str(self._limits.processes), *package_folders()]
         network = config.sandbox.has_network and not offline
         command = [bwrap, *isolation(network), *mounts(workspace), "--chdir", "/", *spawner]
-        self.hides = (None, identity_of_undo_folder(workspace))
+        self._hidden = {place: identity_of(place) for place in private_in(workspace)}
         self._ended = threading.Event()
         threading.Thread(target=self._watch, args=(command, theirs), daemon=True).start()
 
@@ -147,6 +154,17 @@ class _Sandbox:
                 process.kill()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
+
+    def hide_what_is_new(self) -> None:
+        """Such as a config that an editor has saved by renaming, or the folder that an undo has just made."""
+        now = {place: identity_of(place) for place in self._hidden}
+        new = [str(place) for place, identity in now.items() if identity and identity != self._hidden[place]]
+        if new and self.pid and (inside := find_inside(self.pid, 1)):
+            command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("_hider.py")), str(inside), *new]
+            if (done := subprocess.run(command, env=helper_environment(), capture_output=True)).returncode:
+                cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+                raise ToolError(f"Not run: the open sandbox cannot hide {new[0]} ({cause}). A new conversation can.")
+            self._hidden = now
 
     def exit_reason(self) -> str:
         self._ended.wait(2)

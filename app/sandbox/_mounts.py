@@ -32,14 +32,12 @@ def system_mounts() -> list[str]:
 
 def mounts(workspace: Path) -> list[str]:
     """Outer folders first, so that the innermost rule for a path is the one that holds."""
-    opened = dict.fromkeys([*_python_folders(), *own_files_in(workspace), *shared_places()])
-    readable = [path for path in opened if path != workspace]
-    visible = [workspace, *readable, *map(Path, _SYSTEM)]
-    # Where the home is on another disk, this holds what undo set aside, and the files of an unfinished undo.
-    undone = [path for path in [workspace / SCRATCH_FOLDER / "undo"] if os.path.realpath(path) == str(path)]
-    with suppress(OSError):  # the sandbox outlasts an undo, and can hide only what is there already
-        if undone and not can_rename(workspace, home_folder()):
+    readable, undone = _readable(workspace), _undo_folders(workspace)
+    with suppress(OSError):  # so that a background job never sees it
+        undos = home_folder() / "undo"
+        if undone and not can_rename(workspace, undos if undos.is_dir() else home_folder()):
             undone[0].mkdir(0o700, parents=True, exist_ok=True)
+    visible = [workspace, *readable, *map(Path, _SYSTEM)]
     hidden = [
         place
         for place in dict.fromkeys([*private_places(), *undone, *map(Path, _READABLE_BY_ROOT)])
@@ -57,11 +55,28 @@ def mounts(workspace: Path) -> list[str]:
     return [*system_mounts(), *ordered, *sealed]
 
 
-def identity_of_undo_folder(workspace: Path) -> object:
-    """Deleting that folder ends the mount that hides it, so a new one needs a new sandbox."""
+def private_in(workspace: Path) -> list[Path]:
+    """What is hidden in the workspace, or is to be once it exists."""
+    places = (place for place in (*private_places(), *_undo_folders(workspace)) if workspace in place.parents)
+    readable = _readable(workspace)
+    return [place for place in dict.fromkeys(places) if place not in readable]
+
+
+def identity_of(place: Path) -> tuple[int, float | None] | None:
+    """A mount hides one file or folder, and not another that later takes its name."""
     with suppress(OSError):
-        return (folder := workspace / SCRATCH_FOLDER / "undo").lstat().st_ino, birth_time(folder)
+        return place.lstat().st_ino, birth_time(place)
     return None
+
+
+def _readable(workspace: Path) -> list[Path]:
+    opened = dict.fromkeys([*_python_folders(), *own_files_in(workspace), *shared_places()])
+    return [path for path in opened if path != workspace]
+
+
+def _undo_folders(workspace: Path) -> list[Path]:
+    """Where the home is on another disk, this holds what undo set aside, and the files of an unfinished undo."""
+    return [path for path in [workspace / SCRATCH_FOLDER / "undo"] if os.path.realpath(path) == str(path)]
 
 
 def _is_within(path: Path, folders: list[Path]) -> bool:

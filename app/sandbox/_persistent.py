@@ -120,6 +120,8 @@ class PersistentProcess(ABC):
                 self._has_threads, self._has_worked = False, True
                 self._keep_the_sandbox(workspace)
                 await self._return_to_folder(self._process)
+            elif isinstance(self._backend, Bubblewrap):
+                self._backend.hide_what_is_new()
             self._watch(self._process, self._is_busy)
             if (inputs := current_scope().inputs) is not None and inputs != self._inputs:
                 await self._prepare(self._process, self._assignment(inputs))

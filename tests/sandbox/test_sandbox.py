@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -246,12 +247,24 @@ async def test_a_program_that_imports_from_its_workspace_is_warned(shell, worksp
     assert f"imports modules from {workspace}" in events[0].text
 
 
-async def test_a_new_process_cannot_see_a_folder_of_undos_that_was_deleted_and_made_again(
-    shell, interpreter, workspace
-):
-    (undone := workspace / ".surehand/undo").mkdir(parents=True)
-    await shell("true")
-    undone.rename(workspace / "earlier")
-    undone.mkdir()
-    (undone / "only-copy").touch()
-    assert (await interpreter("import os; print(os.listdir('.surehand/undo'))")).output.strip() == "[]"
+async def test_a_folder_of_undos_that_is_made_later_is_hidden_too(shell, interpreter, workspace):
+    await shell("touch /tmp/parked")
+    for look in (lambda: shell("ls .surehand/undo"), lambda: interpreter("import os; os.listdir('.surehand/undo')")):
+        shutil.rmtree(undone := workspace / ".surehand/undo", ignore_errors=True)
+        undone.mkdir(parents=True)
+        (undone / "only-copy").touch()
+        seen = await look()
+        assert not seen.error and "only-copy" not in seen.output
+    assert "parked" in (await shell("rm -rf .surehand/undo; ls /tmp")).output
+    assert (undone / "only-copy").exists()
+
+
+async def test_a_config_that_an_editor_saves_by_renaming_stays_hidden(shell, workspace, monkeypatch):
+    (path := workspace / "settings.toml").write_text("# first")
+    monkeypatch.setenv("SUREHAND_CONFIG", str(path))
+    config._loaded = None
+    assert "first" not in (await shell("cat settings.toml")).output
+    (workspace / "draft").write_text("# second")
+    (workspace / "draft").replace(path)
+    assert "second" not in (await shell("cat settings.toml; echo planted > settings.toml")).output
+    assert path.read_text() == "# second"
