@@ -6,12 +6,13 @@ Paths are absolute. Only the last name of one may be a link, and then the link i
 import ctypes
 import errno
 import os
+import re
 import secrets
 import shutil
 import stat
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,7 @@ from ._safe_reading import read_in_parts
 
 AT_FDCWD = -100
 _LINUX_RENAME_NOREPLACE, _MACOS_RENAME_EXCL = 1, 4
+_HELD_BY_THE_DISK = re.compile(r"(^|/)\.(fuse_hidden|nfs)[0-9a-f]{16,}$")
 _DESCRIPTORS = Path("/proc/self/fd")
 
 
@@ -63,17 +65,25 @@ def pinned(path: Path, make_folders: bool = False) -> Iterator[Path]:
         os.close(folder)
 
 
-def rename(source: Path, target: Path, source_is_private: bool = False) -> None:
-    """Raises FileExistsError if the target's name is taken. Nobody else writes to the name of a private source."""
+def rename(source: Path, target: Path, source_is_private: bool = False, may_go_by_a_look: bool = True) -> None:
+    """Raises FileExistsError if the target's name is taken. Nobody else writes to the name of a private source.
+
+    With no exclusive rename and no hard link, only a look tells that the name is free, and it may be out of date.
+    A folder can take the place of nothing but an empty one.
+    """
     with pinned(source) as old, pinned(target, make_folders=True) as new:
         if _rename_exclusively(old, new):
             return
-        if source_is_private and _hard_link(old, new):  # a second name is never made over another either
-            old.unlink()
-        elif os.path.lexists(new):
+        if not is_folder(old) and _hard_link(old, new):  # a second name is never made over another either
+            if source_is_private:
+                old.unlink()
+                return
+            new.unlink()  # the old name may be another file's by now, so this only showed that it can come back
+        elif not is_folder(old) and not may_go_by_a_look:
+            raise OSError(errno.ENOTSUP, "this disk cannot move it without the risk of replacing a file")
+        if os.path.lexists(new):
             raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))
-        else:
-            old.rename(new)
+        old.rename(new)
 
 
 def _rename_exclusively(source: Path, target: Path) -> bool:
@@ -100,6 +110,9 @@ def _hard_link(source: Path, target: Path) -> bool:
         raise
     except OSError:
         return False
+    if target.is_symlink() and not source.is_symlink():  # as a pool of disks may make in its stead
+        target.unlink()
+        return False
     return True
 
 
@@ -118,6 +131,30 @@ def moves_may_replace(folder: Path) -> bool:
         for path in (first, second):
             with suppress(OSError):
                 path.unlink()
+
+
+def kind_of_disk(device: int) -> str:
+    """Such as ext4, nfs4 or fuse.rclone. Only Linux tells."""
+    with suppress(OSError):
+        for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+            if line.split()[2] == f"{os.major(device)}:{os.minor(device)}":
+                return line.partition(" - ")[2].split()[0]
+    return ""
+
+
+def is_deleted_but_open(name: str) -> bool:
+    """FUSE and NFS keep such a file under a name of their own, and delete it when it is closed, whatever its name."""
+    return bool(_HELD_BY_THE_DISK.search(name))
+
+
+def sync_folders(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError, AttributeError):
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def can_rename(first: Path, second: Path) -> bool:

@@ -26,7 +26,8 @@ def private_places() -> list[Path]:
     logins = [expanded(folder)] if (folder := config.browser_config.user_data_dir) else []
     answers = [SHIPPED_SUITES, *json.loads(os.environ.get(_HIDDEN, "[]"))]
     places = (*settings_files(), home_folder(), trust_folder(), *logins, *home_dotfiles(), *_skill_places(), *answers)
-    return [Path(os.path.realpath(place)) for place in places]
+    linked = [undos] if os.path.islink(undos := home_folder() / "undo") else []  # noqa: PTH114 (it never raises)
+    return [Path(os.path.realpath(place)) for place in (*places, *linked)]
 
 
 @contextmanager

@@ -185,8 +185,8 @@ class RunflowSettings(Section):
 class UndoSettings(Section):
     keep_days: float = Field(default=30, ge=0)
     """How long a run's snapshots are kept after its last one. 0 keeps them until the run is deleted."""
-    trust_listings: bool = False
-    """Undo even on a disk whose moves replace files, taking a name that it does not list to be free."""
+    allow_any_disk: bool = False
+    """Undo even on a disk whose moves may replace files, taking a name that it does not list to be free."""
 
 
 def split_host(entry: str) -> tuple[str | None, str, int | None]:

@@ -8,6 +8,8 @@ import json
 import math
 import os
 import sqlite3
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -24,6 +26,7 @@ T = TypeVar("T")
 FORMAT = 3
 _DAY = 86_400
 _BATCH_BYTES, _BATCH_ROWS = 4_000_000, 2_000
+_CHECK, _QUICKLY_CHECKED_BYTES = "PRAGMA integrity_check(1)", 50_000_000
 _DELETE = "DELETE FROM contents WHERE rowid IN (SELECT rowid FROM contents WHERE digest = ?) AND +digest = ?"
 """The plus asks the row itself, since a damaged index may point to another."""
 _MIGRATIONS = [
@@ -83,6 +86,23 @@ def with_store(work: Callable[["Store"], T]) -> T:
         raise ConfigError(f"Cannot use the snapshots in {path}: {getattr(error, 'strerror', error)}.") from None
 
 
+def check_the_store() -> None:
+    """Sets it aside if its structure is damaged. SQLite would write on, over what is still whole."""
+    with suppress(ConfigError, OSError):
+        if store_path().stat().st_size < _QUICKLY_CHECKED_BYTES or not _seems_whole():
+            with_store(Store.check)
+
+
+def _seems_whole() -> bool:
+    """It takes no lock, so it holds up no run. Hence another process, since closing the file would drop our locks."""
+    code = (
+        "import sqlite3, sys; store = sqlite3.connect(sys.argv[1], uri=True)\n"
+        f"sys.exit(store.execute({_CHECK!r}).fetchall() != [('ok',)])"
+    )
+    command = [sys.executable, "-I", "-S", "-c", code, f"{store_path().resolve().as_uri()}?immutable=1"]
+    return not subprocess.run(command, capture_output=True).returncode
+
+
 def _work_on(path: Path, work: Callable[["Store"], T]) -> T:
     with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as connection:
         return work(Store(connection))
@@ -112,6 +132,10 @@ class Store:
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
+
+    def check(self) -> None:
+        if self._db.execute(_CHECK).fetchall() != [("ok",)]:
+            raise _Damaged
 
     def has(self, digest: str) -> bool:
         return digest in self._batch or not self.lacking([digest])

@@ -1,8 +1,8 @@
 """Takes back what a run did to its workspace.
 
 A file is moved only to a free name, and never through a link. On Linux that holds even while other programs change
-the workspace. Elsewhere links are checked just before each move. A disk that has neither an exclusive rename nor hard
-links is refused, unless the config trusts its listings. Undos that share a home take turns. Every stored content is
+the workspace. Elsewhere links are checked just before each move. A FUSE disk, or one with neither an exclusive rename
+nor hard links, is refused unless the config allows it. Undos that share a home take turns. Every stored content is
 checked against its digest and written out before the workspace is touched.
 
 If the home is on another disk, files are set aside in the workspace's `.surehand/undo`, which sandboxed code cannot

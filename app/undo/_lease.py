@@ -4,15 +4,14 @@ A look at the open files is out of date at once, and what a program commits to a
 is lost. Linux's file leases close that gap. Elsewhere, on network disks and for another owner's file there is none.
 """
 
-import os
 import signal
 import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
+from .._safe_disk import kind_of_disk
 from .._safe_reading import opened
 
 _LEASES_NEED_A_SERVER = ("nfs", "cifs", "smb")
@@ -41,16 +40,7 @@ def _lease(path: Path, stack: ExitStack) -> Callable[[], bool]:
             try:
                 fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
             except BlockingIOError:
-                return lambda: not _kind_of_disk(found.st_dev).startswith(_LEASES_NEED_A_SERVER)
+                return lambda: not kind_of_disk(found.st_dev).startswith(_LEASES_NEED_A_SERVER)
             stack.callback(release)
             return lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_RDLCK
     return lambda: False
-
-
-@cache
-def _kind_of_disk(device: int) -> str:
-    with suppress(OSError):
-        for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
-            if line.split()[2] == f"{os.major(device)}:{os.minor(device)}":
-                return line.partition(" - ")[2]
-    return ""

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from .._safe_disk import is_deleted_but_open
 from ._databases import is_sqlite
 
 FileId = tuple[int, int]
@@ -48,8 +49,9 @@ def unfinished_files(pid: int) -> Iterator[str]:
                 found, path = link.stat(), link.readlink()
                 if not stat.S_ISREG(found.st_mode):
                     continue
-                if (not found.st_nlink and found.st_size) or (
-                    found.st_nlink and is_held and (found.st_ino in changing or not is_sqlite(path))
+                has_a_name = found.st_nlink and not is_deleted_but_open(path.name)
+                if (not has_a_name and found.st_size) or (
+                    has_a_name and is_held and (found.st_ino in changing or not is_sqlite(path))
                 ):
                     yield path.name
 

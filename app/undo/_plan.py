@@ -7,6 +7,7 @@ from pathlib import Path
 from posixpath import basename, dirname
 
 from .._disk import CACHE_FOLDERS
+from .._safe_disk import is_deleted_but_open
 from .._scan import birth_time
 from .._text import some_of
 from ..journal import CLOCK_LAG
@@ -42,13 +43,13 @@ class UndoPlan:
         self._workspace, self._now, self._target = workspace, now, target
         self._taken, self._authors = taken, authors
         self._inodes_seen = {entry.inode for entry in target.values()}
-        self._unread: dict[tuple[str, str], set[int]] = defaultdict(set)
-        """The inodes of the left-out files, by size and time, and then by last name or by none."""
+        self._alike: dict[tuple[str, str], set[int]] = defaultdict(set)
+        """The inodes of the files, by size and time, and then by last name or by none."""
         for name, entry in target.items():
-            if entry.kind == "left out":
+            if entry.is_file:
                 for last in ("", basename(name)):
-                    self._unread[_size_and_time(entry), last].add(entry.inode)
-        differing = differences(now, target, times=True)
+                    self._alike[_size_and_time(entry), last].add(entry.inode)
+        differing = {name for name in differences(now, target, times=True) if not is_deleted_but_open(name)}
         once_hidden = {name for name in differing if authors.closed and is_below(name, authors.closed)}
         self._unsure = authors.unsure | once_hidden
         # A tool makes its cache again, so one that the run deleted or rebuilt is no loss.
@@ -130,7 +131,7 @@ class UndoPlan:
 
     def _has_lookalike(self, entry: Entry, last_name: str = "") -> bool:
         """Files from one archive often share a size and a time, so a copy of one could pass for another."""
-        return entry.kind == "left out" and len(self._unread[_size_and_time(entry), last_name]) > 1
+        return entry.kind == "left out" and len(self._alike[_size_and_time(entry), last_name]) > 1
 
     def _is_same(self, entry: Entry, name: str) -> bool:
         """An inode is used again after a deletion, so it proves nothing alone."""
@@ -288,7 +289,8 @@ class UndoPlan:
 
     def unseen(self) -> list[str]:
         """What is there on both sides, and was not looked into."""
-        names = (name for name, entry in self._target.items() if entry.kind == "unseen" and name in self._now)
+        there = self._now.keys() | {move.name for move in self.moves}
+        names = (name for name, entry in self._target.items() if entry.kind == "unseen" and name in there)
         return sorted(name for name in names if not _is_cache(name, self._target) and name not in self.lost)
 
 

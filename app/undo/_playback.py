@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from posixpath import basename
 
-from .._safe_disk import copy, drafts, is_folder, pinned, rename
+from .._safe_disk import copy, drafts, is_folder, pinned, rename, sync_folders
+from ..config import config
 from ..exceptions import ConfigError
 from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, with_store, write_entry
 from ._databases import database_of, meets_a_stranger, would_leave_a_journal
@@ -84,6 +85,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     for index, move in enumerate(log.moves):
         if index not in failed:
             move.at = side
+    _sync(log, going)
     log.save()
     for together in _in_groups(log, _in_order(log, everything, side), side):
         failed = _put_in_together(log, together, side) | failed
@@ -94,6 +96,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     for index in _in_order(log, everything, side)[::-1]:
         if reason := _set_attributes(log, log.moves[index], overwrite and index in forced):
             failed.setdefault(index, reason)
+    _sync(log, everything)
     return failed
 
 
@@ -173,7 +176,7 @@ def _take_out_together(log: MoveLog, moves: list[Move]) -> str | None:
             if os.path.lexists(path := log.workspace / place.name):
                 try:
                     if not (reason := obstacle(path, place)):
-                        rename(path, log.prepare_slot(move))
+                        _move(path, log.prepare_slot(move), is_from_a_slot=False)
                         taken.append((slot, path))
                         reason = obstacle(slot, place)
                 except OSError as error:
@@ -182,7 +185,7 @@ def _take_out_together(log: MoveLog, moves: list[Move]) -> str | None:
                     break
         with suppress(OSError):  # no journal returns without its database
             for slot, path in reversed(taken) if reason else ():
-                rename(slot, path, source_is_private=True)
+                _move(slot, path, is_from_a_slot=True)
     return reason
 
 
@@ -211,10 +214,22 @@ def _put_in(log: MoveLog, move: Move) -> str | None:
                 with pinned(log.slot_of(move)) as slot:
                     slot.rmdir()
             else:
-                rename(log.slot_of(move), path, source_is_private=True)
+                _move(log.slot_of(move), path, is_from_a_slot=True)
         except OSError as error:
             return IN_THE_WAY if isinstance(error, FileExistsError) else error.strerror
     return None
+
+
+def _move(source: Path, target: Path, is_from_a_slot: bool) -> None:
+    rename(source, target, source_is_private=is_from_a_slot, may_go_by_a_look=config.undo.allow_any_disk)
+
+
+def _sync(log: MoveLog, indexes: Iterable[int]) -> None:
+    """Or after a power cut, a log on another disk would be ahead of the moves."""
+    moves = [move for index in indexes if (move := log.moves[index]).slot and move.slot.scratch]
+    sync_folders({log.slot_of(move).parent for move in moves})
+    places = (place for move in moves for place in (move.before, move.after) if place)
+    sync_folders({(log.workspace / place.name).parent for place in places})
 
 
 def _set_attributes(log: MoveLog, move: Move, is_forced: bool) -> str | None:

@@ -18,7 +18,7 @@ from .._safe_disk import copy, pinned
 from .._text import some_of
 from ..config import private_places
 from ..exceptions import ConfigError
-from ..snapshots import Snapshots, differences, part_name
+from ..snapshots import Listing, Snapshots, differences, part_name
 from ._moves import MoveLog, Side, undo_folder
 from ._obstacles import find_obstacles, names_in
 
@@ -111,6 +111,10 @@ def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]
     moves = [move for index in log.remaining(side) if not (move := log.moves[index]).stays]
     folders = {dirname(place.name) for move in moves for place in (move.before, move.after) if place}
     names = {join(folder, last) for folder in folders for last in names_in(log.workspace / folder)}
+    listings = list(_found(log))
+    tops = {folder.partition("/")[0] for folder in folders}  # an index may lie far from what it lists
+    names.update(name for listing in listings[-1:] for name in listing if name.partition("/")[0] in tops)
+    names.update(log.problems if moves else ())
     files = {log.workspace / name: (name, name) for name in names}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
     for move in moves:
@@ -119,7 +123,7 @@ def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]
             files[log.workspace / source.name] = source.name, (target or source).name
         elif target and not (is_first_play and not move.before):  # or it has only just come from the store
             files[log.slot_of(move)] = (move.before or target).name, target.name
-    stored, private = set(_stored_files(log)), set(private_places())
+    stored, private = {file for listing in listings for file in _stored_files(listing)}, set(private_places())
     for path, (known_as, name) in files.items():
         with suppress(OSError):
             found = path.lstat()
@@ -128,13 +132,16 @@ def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]
                 yield found.st_size, path, name
 
 
-def _stored_files(log: MoveLog) -> Iterator[tuple[str, int, int]]:
+def _found(log: MoveLog) -> Iterator[Listing]:
     for _, digest in log.found:
         with suppress(ConfigError):
-            listing = Snapshots(log.run_id, log.workspace).listing(digest)
-            for name, entry in listing.items():
-                if entry.kind == "file" or part_name(name, 0) in listing:
-                    yield name, entry.size, entry.mtime_ns
+            yield Snapshots(log.run_id, log.workspace).listing(digest)
+
+
+def _stored_files(listing: Listing) -> Iterator[tuple[str, int, int]]:
+    for name, entry in listing.items():
+        if entry.kind == "file" or part_name(name, 0) in listing:
+            yield name, entry.size, entry.mtime_ns
 
 
 def _size_and_time(path: Path) -> tuple[int, int]:

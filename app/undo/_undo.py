@@ -8,7 +8,7 @@ from .._disk import SCRATCH_FOLDER
 from .._text import some_of
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, PastSnapshot, Record
-from ..snapshots import UNKNOWN, Listing, Snapshots, damaged_stores, with_store
+from ..snapshots import UNKNOWN, Listing, Snapshots, check_the_store, damaged_stores, with_store
 from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
 from ._home_copies import make_home_copies
@@ -30,6 +30,7 @@ class Undo:
     def __init__(self, log: MoveLog, side: Side, record: Record | None, *notes: str) -> None:
         """`record` is for the journal, unless it is there already."""
         log.refuse_to_cross_disks(side)
+        refuse_to_risk_replacing(log, side)
         self.log, self.side, self.record, self.notes = log, side, record, list(notes)
         self.is_repeat = False
 
@@ -57,7 +58,7 @@ class Undo:
         """Waits for any other undo, since that may be moving the same files."""
         try:
             with FileLock(undo_lock_path(), mode=0o600):
-                refuse_to_risk_replacing(self.log, self.side)
+                check_the_store()
                 return self._carry_out(journal, overwrite)
         except OSError as error:
             raise ConfigError(

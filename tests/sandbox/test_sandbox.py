@@ -9,7 +9,7 @@ import pytest
 from product import bash, missing, python
 
 from surehand.agent import Manus
-from surehand.config import _trust, config
+from surehand.config import _trust, config, home_folder
 from surehand.hook import Approval
 from surehand.logger import logger
 from surehand.run import Run
@@ -257,6 +257,14 @@ async def test_a_folder_of_undos_that_is_made_later_is_hidden_too(shell, interpr
         assert not seen.error and "only-copy" not in seen.output
     assert "parked" in (await shell("rm -rf .surehand/undo; ls /tmp")).output
     assert (undone / "only-copy").exists()
+
+
+async def test_a_folder_of_undos_that_is_a_link_into_the_workspace_is_hidden(shell, workspace):
+    (workspace / "roomy").mkdir()
+    (workspace / "roomy/only-copy").touch()
+    home_folder().mkdir(exist_ok=True)
+    (home_folder() / "undo").symlink_to(workspace / "roomy")
+    assert "only-copy" not in (await shell("find")).output
 
 
 async def test_a_config_that_an_editor_saves_by_renaming_stays_hidden(shell, workspace, monkeypatch):

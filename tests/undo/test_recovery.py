@@ -169,6 +169,15 @@ async def test_the_spare_of_a_file_that_cannot_go_back_outlasts_writing_over_it(
     assert spares() == {"key and rows"}
 
 
+async def test_what_an_index_in_another_folder_lists_gets_a_spare(workspace, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {"film": "key 1", "repo/refs/main": "old", "repo/objects/old": "key 2", "other/a": "key 3"})
+    after = {"repo/refs/main": "new", "packs/new": "key 1, packed"}
+    await run_doing(workspace, (workspace / "film").unlink, lambda: write(workspace, after))
+    assert not is_whole(undo())
+    assert spares() == {"key 1, packed", "key 2"}
+
+
 async def test_no_spare_lies_beside_another(workspace, monkeypatch):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     write(workspace, {"app.db": "key of the first"})

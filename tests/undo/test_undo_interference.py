@@ -40,7 +40,8 @@ def just_before_each_rename(monkeypatch, action, is_exclusive=True):
     real = _safe_disk._rename_exclusively
 
     def rename(source, target):
-        action(target.resolve())
+        if not target.name.startswith(".trial-"):
+            action(target.resolve())
         return is_exclusive and real(source, target)
 
     monkeypatch.setattr(_safe_disk, "_rename_exclusively", rename)
@@ -195,19 +196,19 @@ async def test_a_disk_whose_moves_replace_is_refused_until_the_config_trusts_it(
     write(workspace, {"a": "old"})
     await run_doing(workspace, lambda: (workspace / "a").rename(workspace / "b"))
     before = state_of(workspace)
-    with pytest.raises(ConfigError, match="trust_listings"):
+    with pytest.raises(ConfigError, match="allow_any_disk"):
         undo(force=True)
     assert state_of(workspace) == before
-    configure("[undo]\ntrust_listings = true")
+    configure("[undo]\nallow_any_disk = true")
     assert is_whole(undo()) and texts(workspace) == {"a": "old"}
     configure("")
-    with pytest.raises(ConfigError, match="trust_listings"):
+    with pytest.raises(ConfigError, match="allow_any_disk"):
         redo()
 
 
 @pytest.mark.usefixtures("cloud_drive")
 async def test_a_trusted_drive_may_still_take_two_spellings_for_one_name(workspace, configure):
-    configure("[undo]\ntrust_listings = true")
+    configure("[undo]\nallow_any_disk = true")
     write(workspace, {"Report": "old", "Notes": "old"})
     await run_doing(workspace, (workspace / "Report").unlink, lambda: (workspace / "Notes").rename(workspace / "notes"))
     write(workspace, {"report": "mine"})
@@ -313,3 +314,29 @@ def test_a_copy_is_made_from_a_disk_that_fails_on_extended_attributes(workspace,
     monkeypatch.setattr(shutil, "copystat", fail)
     _safe_disk.copy(workspace / "a", workspace / "b")
     assert state_of(workspace / "b") == state_of(workspace / "a")
+
+
+async def test_a_fuse_disk_is_refused_whatever_it_seems_to_do(workspace, monkeypatch):
+    await run_doing(workspace, (workspace / "a").touch)
+    monkeypatch.setattr("surehand.undo._unsafe_disks.kind_of_disk", lambda device: "fuse.rclone")
+    with pytest.raises(ConfigError, match="allow_any_disk"):
+        undo()
+
+
+async def test_a_file_that_could_come_back_only_by_a_replacing_move_stays_where_it_is(workspace, monkeypatch):
+    write(workspace, {"theirs": "1", "ours": "2"})
+    await run_doing(workspace, lambda: [path.rename(f"{path}.old") for path in list(workspace.glob("*rs"))])
+    link = _safe_disk._hard_link
+    monkeypatch.setattr(_safe_disk, "_rename_exclusively", lambda source, target: False)
+    monkeypatch.setattr(_safe_disk, "_hard_link", lambda old, new: "theirs" not in old.name and link(old, new))
+    assert list(undo(force=True).failed) == ["theirs"]
+    assert texts(workspace) == {"theirs.old": "1", "ours": "2"}
+
+
+async def test_a_file_that_the_disk_is_about_to_delete_is_not_moved_back(workspace):
+    write(workspace, {"notes": "old"})
+    held = workspace / ".nfs000000000123456700000001"
+    await run_doing(workspace, lambda: (workspace / "notes").rename(held))
+    assert is_whole(undo())
+    held.unlink()
+    assert texts(workspace) == {"notes": "old"}

@@ -281,6 +281,19 @@ async def test_a_damaged_content_is_kept_for_whoever_can_mend_it(workspace):
     assert damaged_stores()[0].read_bytes() == before
 
 
+@pytest.mark.parametrize("quickly_checked", [0, 10**9])
+async def test_undo_writes_nothing_to_a_store_whose_structure_is_damaged(workspace, monkeypatch, quickly_checked):
+    monkeypatch.setattr("surehand.snapshots._store._QUICKLY_CHECKED_BYTES", quickly_checked)
+    await run_doing(workspace, lambda: write(workspace, {"a": "text"}))
+    assert is_whole(undo()) and is_whole(redo()) and not damaged_stores()
+    in_the_store("INSERT INTO contents VALUES ('filler', randomblob(100000))")
+    stored = bytearray(store_path().read_bytes())
+    stored[28:32] = (int.from_bytes(stored[28:32]) - 10).to_bytes(4)  # the number of pages
+    store_path().write_bytes(stored)
+    assert is_whole(undo())
+    assert damaged_stores()[0].read_bytes() == stored
+
+
 async def test_a_truncated_store_is_set_aside_and_what_is_whole_in_it_is_still_used(workspace):
     write(workspace, {"a": "first"})
     run_id = (await run_doing(workspace, lambda: write(workspace, {"a": "second"}))).run_id
