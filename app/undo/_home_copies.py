@@ -19,7 +19,7 @@ def make_home_copies(log: MoveLog) -> list[str]:
         size = _size_of(slot := log.slot_of(move))
         with suppress(OSError, RecursionError):
             if lexists(target):
-                if _is_up_to_date(target, slot):
+                if target.parent.samefile(slot.parent) or _is_up_to_date(target, slot):  # one folder, mounted twice
                     continue
                 rename(target, target.with_name(f"earlier-{secrets.token_hex(3)}{target.suffix}"))
             if size <= shutil.disk_usage(log.folder).free - reserve:  # asked anew, since a small file takes a block

@@ -203,6 +203,14 @@ async def test_a_second_undo_mends_the_inside_of_a_folder_that_the_run_closed(wo
 
 
 @pytest.mark.usefixtures("home_on_another_disk")
+async def test_a_slot_that_is_its_own_home_copy_keeps_its_name(workspace, monkeypatch):
+    monkeypatch.setattr(moves.MoveLog, "home_copy_of", lambda log, move: move.slot and log.slot_of(move))
+    await run_doing(workspace, lambda: write(workspace, {"a": "made"}))
+    assert is_whole(undo()) and is_whole(redo())
+    assert texts(workspace) == {"a": "made"}
+
+
+@pytest.mark.usefixtures("home_on_another_disk")
 async def test_what_was_set_aside_in_the_workspace_outlives_a_cleaning_of_it(workspace):
     write(workspace, {"edited": "first"})
     await run_doing(workspace, lambda: write(workspace, {"edited": "second", "out/report": "made", ".git/HEAD": "new"}))
