@@ -98,20 +98,27 @@ def read_secret(name: str) -> Secret:
     return Secret(name, value, hosts_of(name))
 
 
-async def mask_named_secrets() -> None:
-    """So that a value is masked even if a file or a page shows it before it is used."""
-
-    def read_all() -> None:
-        for name in unread:
-            _tried_in_keyring.add(name)
-            with suppress(ConfigError):  # it is reported if the secret is used
-                read_secret(name)
-
+def remember_named_secrets() -> None:
+    """Blocks. So that a value is masked, and kept out of snapshots, even before it is used."""
     for value in _in_environment().values():
         remember_password(value[:MAX_VALUE_CHARACTERS])
+    for name in _untried_in_keyring():
+        _tried_in_keyring.add(name)
+        with suppress(ConfigError):  # it is reported if the secret is used
+            read_secret(name)
+
+
+async def mask_named_secrets() -> None:
+    if _untried_in_keyring():
+        await in_thread(remember_named_secrets)
+    else:
+        remember_named_secrets()
+
+
+def _untried_in_keyring() -> set[str]:
     with suppress(ConfigError):
-        if unread := set(names_in_keyring()) - _tried_in_keyring:
-            await in_thread(read_all)
+        return set(names_in_keyring()) - _tried_in_keyring
+    return set()
 
 
 def store_secret(name: str, value: str) -> None:

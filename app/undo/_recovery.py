@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from .._secret_store import remember_named_secrets
 from ..exceptions import ConfigError
 from ..journal import Past, Record
 from ..snapshots import MissingSnapshot, Snapshots, write_out
@@ -18,6 +19,7 @@ from ._moves import MoveLog, undo_folder
 def note_what_is_found(log: MoveLog) -> list[str]:
     """Returns what the person should be told. The undo does not depend on it, since that may be what frees the disk."""
     at_stake = {*log.problems, *(place.name for move in log.moves for place in (move.before, move.after) if place)}
+    remember_named_secrets()
     try:
         log.found.append((time.time(), Snapshots(log.run_id, log.workspace).take_with_large_files(at_stake)))
     except (OSError, ConfigError) as error:

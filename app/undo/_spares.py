@@ -114,7 +114,7 @@ def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]
     listings = list(_found(log))
     tops = {folder.partition("/")[0] for folder in folders}  # an index may lie far from what it lists
     names.update(name for listing in listings[-1:] for name in listing if name.partition("/")[0] in tops)
-    names.update(log.problems if moves else ())
+    names.update(log.problems)
     files = {log.workspace / name: (name, name) for name in names}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
     for move in moves:

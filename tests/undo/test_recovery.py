@@ -178,6 +178,16 @@ async def test_what_an_index_in_another_folder_lists_gets_a_spare(workspace, mon
     assert spares() == {"key 1, packed", "key 2"}
 
 
+async def test_an_undo_that_can_move_nothing_still_makes_spares_and_stores_no_named_secret(workspace, monkeypatch):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 40)
+    write(workspace, {"data": "x" * 50, "archive/list": ""})
+    packed = {"archive/data.tar": "opens-the-portal-7319"}
+    await run_doing(workspace, (workspace / "data").unlink, lambda: write(workspace, packed))
+    monkeypatch.setenv("SUREHAND_SECRET_PORTAL", "opens-the-portal-7319")
+    assert not undo().changes
+    assert spares() == {"opens-the-portal-7319"}
+
+
 async def test_no_spare_lies_beside_another(workspace, monkeypatch):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     write(workspace, {"app.db": "key of the first"})
