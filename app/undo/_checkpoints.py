@@ -15,6 +15,7 @@ from ._authors import changed_by_the_run
 from ._live_work import LiveWork, has_work_running
 from ._moves import refuse_if_half_undone
 from ._overlap import runs_met, start_working, stop_working
+from ._recovery import refuse_to_replay_over_only_copies
 from ._spares import needs_its_snapshots
 
 
@@ -31,6 +32,7 @@ class Checkpoints:
     async def __aenter__(self) -> Self:
         if past := self._journal.past:
             await in_thread(lambda: refuse_if_half_undone(past))
+            await in_thread(lambda: refuse_to_replay_over_only_copies(past))
         return self
 
     async def __aexit__(self, *exception: object) -> None:

@@ -4,15 +4,17 @@ An undo that is done in part leaves files of two ages, and a program or the agen
 foresees every such case, so all that was there can be had again.
 """
 
+import os
 import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from .._secret_store import remember_named_secrets
+from .._text import some_of
 from ..exceptions import ConfigError
 from ..journal import Past, Record
-from ..snapshots import MissingSnapshot, Snapshots, write_out
+from ..snapshots import Listing, MissingSnapshot, Snapshots, part_name, write_out
 from ._moves import MoveLog, undo_folder
 
 
@@ -25,6 +27,29 @@ def note_what_is_found(log: MoveLog) -> list[str]:
     except (OSError, ConfigError) as error:
         return [f"The workspace could not be copied for --recover first: {error}"]
     return []
+
+
+def refuse_to_replay_over_only_copies(past: Past) -> None:
+    """A workflow's saved calls cannot look first, and would run again on what the undo could not take back."""
+    last = past.records[-1]
+    if past.kind != "workflow" or last.get("side") != "after" or not past.main or past.main.is_over:
+        return
+    try:
+        log = MoveLog.read(past.id, last["moves"], past.workspace)
+    except ConfigError:  # the person has deleted what the undo kept
+        return
+    found = Listing()
+    with suppress(ConfigError, IndexError):
+        found = Snapshots(past.id, past.workspace).listing(log.found[-1][1])
+    left = log.problems.keys() & found.keys() if found else log.problems.keys()
+    stored = {name for name, entry in found.items() if entry.kind not in ("left out", "unseen")}
+    unstored = (name for name in left - stored if part_name(name, 0) not in found)
+    if names := sorted(name for name in unstored if os.path.lexists(past.workspace / name)):
+        raise ConfigError(
+            f"The undo of the run {past.id} had to leave {some_of(names)}, which no snapshot holds, and the "
+            "workflow's saved calls could write over that. Move it away first, take the undo back with --redo, or "
+            "start the workflow anew."
+        )
 
 
 def recover(records: list[Record], folder: Path) -> dict[Path, list[str] | None]:

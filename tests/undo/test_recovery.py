@@ -13,9 +13,11 @@ from product import FIXTURES
 from undoing import is_whole, redo, run_doing, texts, undo, write
 
 from surehand._safe_reading import own_descriptors, read_in_parts, reading
+from surehand.agent import Manus
 from surehand.config import home_folder
 from surehand.exceptions import ConfigError
-from surehand.session import StoredRun, delete_runs
+from surehand.flow import PlanningFlow
+from surehand.session import Session, StoredRun, delete_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
 from surehand.snapshots._packing import digest_of
@@ -186,6 +188,29 @@ async def test_an_undo_that_can_move_nothing_still_makes_spares_and_stores_no_na
     monkeypatch.setenv("SUREHAND_SECRET_PORTAL", "opens-the-portal-7319")
     assert not undo().changes
     assert spares() == {"opens-the-portal-7319"}
+
+
+ARCHIVING = """format = 2
+description = "Archive"
+[[steps]]
+text = "Archive"
+calls = [{ tool = "bash", arguments = { command = "cat data > packed && rm data" } }]
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It uses bash.")
+async def test_a_workflow_is_not_replayed_over_what_an_undo_had_to_leave(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {"data": "key"})
+    (tmp_path / "job.toml").write_text(ARCHIVING)
+    session = Session(PlanningFlow(Manus()))
+    await session.run_workflow(tmp_path / "job.toml")
+    assert (await session.undo()).failed
+    with pytest.raises(ConfigError, match="had to leave packed"):
+        await session.resume()
+    (workspace / "packed").rename(workspace / "data")
+    assert (await session.resume()).status == "success"
+    assert texts(workspace) == {"packed": "key"}
 
 
 async def test_no_spare_lies_beside_another(workspace, monkeypatch):
