@@ -105,7 +105,11 @@ def _seems_whole() -> bool:
 
 def _work_on(path: Path, work: Callable[["Store"], T]) -> T:
     with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as connection:
-        return work(Store(connection))
+        try:
+            store = Store(connection)
+        except sqlite3.OperationalError as error:  # a damaged header can name any format
+            raise _Damaged if error.sqlite_errorcode == sqlite3.SQLITE_ERROR else error from None
+        return work(store)
 
 
 class Store:

@@ -103,8 +103,8 @@ class UndoPlan:
             by_inode[self._now[name].inode].append(name)
         sources: dict[str, str] = {}
         for name in wanted:
-            candidates = by_inode[(entry := self._target[name]).inode]
-            if source := next((found for found in candidates if self._is_same(entry, found)), None):
+            candidates = by_inode[self._target[name].inode]
+            if source := next((found for found in candidates if self._is_same(name, found)), None):
                 sources[name] = source
                 candidates.remove(source)
         # With no inode to go by, or after a copy, an equal file is as good: first one of the same name, then any.
@@ -114,7 +114,7 @@ class UndoPlan:
                 entry, last = self._now[name], basename(name) if by_name else ""
                 if entry.kind == "file":
                     equal[entry.content, last].append(name)
-                if entry.is_file and entry.inode not in self._inodes_seen:
+                if entry.is_file and entry.inode not in self._alike[_size_and_time(entry), ""]:
                     equal[_size_and_time(entry), last].append(name)
             taken: set[str] = set()
             for name in wanted:
@@ -133,11 +133,13 @@ class UndoPlan:
         """Files from one archive often share a size and a time, so a copy of one could pass for another."""
         return entry.kind == "left out" and len(self._alike[_size_and_time(entry), last_name]) > 1
 
-    def _is_same(self, entry: Entry, name: str) -> bool:
+    def _is_same(self, wanted: str, name: str) -> bool:
         """An inode is used again after a deletion, so it proves nothing alone."""
-        found = self._now[name]
-        if self._has_lookalike(entry) and self._is_older(name) is False:
-            return False
+        entry, found = self._target[wanted], self._now[name]
+        if self._has_lookalike(entry):
+            is_older = self._is_older(name)
+            if not (basename(name) == basename(wanted) if is_older is None else is_older):
+                return False
         if entry.kind != "unseen":
             return entry.kind != "folder" and found.kind != "unseen" and has_same_content(entry, found)
         if name in self._target and self._target[name].kind == "folder":

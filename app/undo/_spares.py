@@ -31,14 +31,19 @@ def needs_its_snapshots(run_id: str) -> bool:
 
 
 def is_all_of_one_age(log: MoveLog, aimed_at: str) -> bool:
-    """Whether the files that it left alone, in the folders that it changed, are those of that snapshot too."""
+    """Whether the files that it left alone, in the top folders that it changed, are those of that snapshot too."""
     moved = {place.name for move in log.moves if not move.stays for place in (move.before, move.after) if place}
-    folders, snapshots = set(map(dirname, moved)), Snapshots(log.run_id, log.workspace)
+    tops, snapshots = set(map(_top_folder, moved)), Snapshots(log.run_id, log.workspace)
     with suppress(ConfigError, IndexError):
         sides = snapshots.listing(log.found[-1][1]), snapshots.listing(aimed_at)
-        others = (name for name in differences(*sides) - moved if dirname(name) in folders)
+        others = (name for name in differences(*sides) - moved if _top_folder(name) in tops)
         return not any(name in side and side[name].is_file for name in others for side in sides)
     return False
+
+
+def _top_folder(name: str) -> str:
+    """An index may lie far from what it lists, as a repository's does."""
+    return dirname(name).partition("/")[0]
 
 
 class Spares:
@@ -112,8 +117,8 @@ def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]
     folders = {dirname(place.name) for move in moves for place in (move.before, move.after) if place}
     names = {join(folder, last) for folder in folders for last in names_in(log.workspace / folder)}
     listings = list(_found(log))
-    tops = {folder.partition("/")[0] for folder in folders}  # an index may lie far from what it lists
-    names.update(name for listing in listings[-1:] for name in listing if name.partition("/")[0] in tops)
+    tops = {folder.partition("/")[0] for folder in folders}
+    names.update(name for listing in listings[-1:] for name in listing if _top_folder(name) in tops)
     names.update(log.problems)
     files = {log.workspace / name: (name, name) for name in names}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"

@@ -126,7 +126,7 @@ class NewUndo(Undo):
         if DAMAGED in plan.lost.values():
             self.notes += [f"What is left of a damaged store is kept in {path}" for path in damaged_stores()]
         if unseen := plan.unseen():
-            self.notes.append(f"Not looked into, so left as they are: {some_of(unseen, 20)}")
+            self.notes.append(f"Not looked into, so what is in them stays as it is: {some_of(unseen, 20)}")
         self.notes += [f"The run {other} has worked in this workspace too." for other in sorted(authors.other_runs)]
         working = (other for other in working_in(past.workspace) if other != past.id)
         self.notes += [f"The run {other} is working in this workspace now." for other in working]

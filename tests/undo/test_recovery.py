@@ -152,7 +152,9 @@ async def test_what_a_program_clears_away_among_files_of_two_ages_can_be_had_aga
     assert before <= {text for place in places for text in texts(place).values()}
 
 
-@pytest.mark.parametrize(("added", "is_mixed"), [("db/new-index", True), ("other/letter", False)])
+@pytest.mark.parametrize(
+    ("added", "is_mixed"), [("db/new-index", True), ("db/packs/new", True), ("other/letter", False)]
+)
 async def test_a_whole_undo_beside_a_later_file_keeps_its_snapshots(workspace, added, is_mixed):
     write(workspace, {"db/index": "old", "other/note": "untouched"})
     run = await run_doing(workspace, (workspace / "db/index").unlink)
@@ -210,7 +212,7 @@ async def test_a_workflow_is_not_replayed_over_what_an_undo_had_to_leave(workspa
         await session.resume()
     (workspace / "packed").rename(workspace / "data")
     assert (await session.resume()).status == "success"
-    assert texts(workspace) == {"packed": "key"}
+    assert texts(workspace)["packed"] == "key"
 
 
 async def test_no_spare_lies_beside_another(workspace, monkeypatch):

@@ -89,7 +89,7 @@ async def test_unseen_folders_are_named_and_a_new_cache_goes_quietly(workspace):
     )
     report = undo()
     assert [change.name for change in report.kept] == [".git"]
-    assert "Not looked into, so left as they are: node_modules" in report.notes
+    assert "Not looked into, so what is in them stays as it is: node_modules" in report.notes
     assert texts(workspace) == {"node_modules/x": "new", ".git/a": "1"}
 
 
@@ -292,6 +292,45 @@ async def test_undo_writes_nothing_to_a_store_whose_structure_is_damaged(workspa
     store_path().write_bytes(stored)
     assert is_whole(undo())
     assert damaged_stores()[0].read_bytes() == stored
+
+
+@pytest.mark.parametrize(("at", "value"), [(47, 9), (63, 1)])
+async def test_a_store_with_a_damaged_header_is_set_aside(workspace, at, value):
+    await run_doing(workspace, lambda: write(workspace, {"a": "first"}))
+    stored = bytearray(store_path().read_bytes())
+    stored[at] = value
+    store_path().write_bytes(stored)
+    await run_doing(workspace, lambda: write(workspace, {"a": "second"}))
+    assert len(damaged_stores()) == 1 and is_whole(undo())
+
+
+async def test_with_no_birth_times_a_lookalike_that_got_a_files_inode_is_not_taken_for_it(workspace, monkeypatch):
+    monkeypatch.setattr("surehand.snapshots._snapshots.MAX_FILE_BYTES", 1)
+    monkeypatch.setattr("surehand.undo._plan.birth_time", lambda path: None)
+
+    def copy_the_second_into_the_firsts_inode():
+        (workspace / "1").rename(workspace / "copy-of-2")
+        shutil.copy2(workspace / "2", workspace / "copy-of-2")
+
+    write(workspace, {"1": "one", "2": "two"})
+    for name in "12":
+        os.utime(workspace / name, (1, 1))
+    await run_doing(workspace, copy_the_second_into_the_firsts_inode)
+    assert "1" in undo().failed and not (workspace / "1").exists()
+
+
+async def test_an_unstored_files_copy_is_moved_back_though_it_got_another_files_inode(workspace, monkeypatch):
+    monkeypatch.setattr("surehand.snapshots._snapshots.MAX_FILE_BYTES", 3)
+
+    def copy_and_delete():
+        (workspace / "sorted").mkdir()
+        (workspace / "old").rename(workspace / "sorted/photo")
+        shutil.copy2(workspace / "photo", workspace / "sorted/photo")
+        (workspace / "photo").unlink()
+
+    write(workspace, before := {"old": "1", "photo": "large"})
+    await run_doing(workspace, copy_and_delete)
+    assert is_whole(undo()) and texts(workspace) == before
 
 
 async def test_a_truncated_store_is_set_aside_and_what_is_whole_in_it_is_still_used(workspace):
