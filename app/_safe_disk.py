@@ -12,7 +12,7 @@ import shutil
 import stat
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -147,14 +147,14 @@ def is_deleted_but_open(name: str) -> bool:
     return bool(_HELD_BY_THE_DISK.search(name))
 
 
-def sync_folders(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        with suppress(OSError, AttributeError):
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+def sync(folder: Path, whole_disk: bool = False) -> None:
+    """So that a power cut does not take back the changes to it. Only Linux can sync a whole disk."""
+    with suppress(OSError, AttributeError):
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            libc().syncfs(descriptor) if whole_disk and sys.platform == "linux" else os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def can_rename(first: Path, second: Path) -> bool:

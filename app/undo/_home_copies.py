@@ -7,7 +7,7 @@ from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
 
-from .._safe_disk import copy, rename
+from .._safe_disk import copy, rename, sync
 from ._moves import MoveLog
 
 
@@ -27,6 +27,8 @@ def make_home_copies(log: MoveLog) -> list[str]:
                 continue
         if not move.is_folder:
             uncopied.append(move.name)
+    if copies:
+        sync(log.folder, whole_disk=True)
     return sorted(uncopied)
 
 

@@ -14,7 +14,7 @@ from posixpath import basename, dirname
 from typing import Literal, NamedTuple, Self
 
 from .._disk import SCRATCH_FOLDER, write_atomically
-from .._safe_disk import can_rename, folded, is_folder, pinned
+from .._safe_disk import can_rename, folded, is_folder, pinned, sync
 from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import Past, Record, is_redo
@@ -128,6 +128,7 @@ class MoveLog:
             "moves": moves,
         }
         write_atomically(self.folder / "moves.json", json.dumps(stored).encode(), 0o600)
+        sync(self.folder)
 
     def add(self, move: Move, group: str) -> None:
         """The slot repeats the name, so that a person can find a file without this log."""

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from posixpath import basename
 
-from .._safe_disk import copy, drafts, is_folder, pinned, rename, sync_folders
+from .._safe_disk import copy, drafts, is_folder, pinned, rename, sync
 from ..config import config
 from ..exceptions import ConfigError
 from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, with_store, write_entry
@@ -85,7 +85,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     for index, move in enumerate(log.moves):
         if index not in failed:
             move.at = side
-    _sync(log, going)
+    _sync_other_disks(log)
     log.save()
     for together in _in_groups(log, _in_order(log, everything, side), side):
         failed = _put_in_together(log, together, side) | failed
@@ -96,7 +96,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     for index in _in_order(log, everything, side)[::-1]:
         if reason := _set_attributes(log, log.moves[index], overwrite and index in forced):
             failed.setdefault(index, reason)
-    _sync(log, everything)
+    _sync_other_disks(log)
     return failed
 
 
@@ -224,12 +224,10 @@ def _move(source: Path, target: Path, is_from_a_slot: bool) -> None:
     rename(source, target, source_is_private=is_from_a_slot, may_go_by_a_look=config.undo.allow_any_disk)
 
 
-def _sync(log: MoveLog, indexes: Iterable[int]) -> None:
-    """Or after a power cut, a log on another disk would be ahead of the moves."""
-    moves = [move for index in indexes if (move := log.moves[index]).slot and move.slot.scratch]
-    sync_folders({log.slot_of(move).parent for move in moves})
-    places = (place for move in moves for place in (move.before, move.after) if place)
-    sync_folders({(log.workspace / place.name).parent for place in places})
+def _sync_other_disks(log: MoveLog) -> None:
+    """Or after a power cut, the log would be ahead of the moves."""
+    for scratch in {move.slot.scratch for move in log.moves if move.slot and move.slot.scratch}:
+        sync(log.workspace / scratch, whole_disk=True)
 
 
 def _set_attributes(log: MoveLog, move: Move, is_forced: bool) -> str | None:

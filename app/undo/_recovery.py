@@ -4,18 +4,22 @@ An undo that is done in part leaves files of two ages, and a program or the agen
 foresees every such case, so all that was there can be had again.
 """
 
-import os
 import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from posixpath import basename
 
+from .._disk import CACHE_FOLDERS
 from .._secret_store import remember_named_secrets
 from .._text import some_of
+from ..config import private_places
 from ..exceptions import ConfigError
 from ..journal import Past, Record
-from ..snapshots import Listing, MissingSnapshot, Snapshots, part_name, write_out
+from ..snapshots import Listing, MissingSnapshot, Snapshots, differences, write_out
 from ._moves import MoveLog, undo_folder
+
+_MADE_AGAIN = CACHE_FOLDERS | {".venv", "node_modules"}
 
 
 def note_what_is_found(log: MoveLog) -> list[str]:
@@ -30,25 +34,20 @@ def note_what_is_found(log: MoveLog) -> list[str]:
 
 
 def refuse_to_replay_over_only_copies(past: Past) -> None:
-    """A workflow's saved calls cannot look first, and would run again on what the undo could not take back."""
-    last = past.records[-1]
-    if past.kind != "workflow" or last.get("side") != "after" or not past.main or past.main.is_over:
+    """A workflow's saved calls cannot look first. They may run again over what they met before, or a snapshot holds."""
+    last = next((snapshot for snapshot in reversed(past.snapshots) if snapshot.when != "redo"), None)
+    if past.kind != "workflow" or not last or last.when != "undo" or not past.main or past.main.is_over:
         return
-    try:
-        log = MoveLog.read(past.id, last["moves"], past.workspace)
-    except ConfigError:  # the person has deleted what the undo kept
-        return
-    found = Listing()
-    with suppress(ConfigError, IndexError):
-        found = Snapshots(past.id, past.workspace).listing(log.found[-1][1])
-    left = log.problems.keys() & found.keys() if found else log.problems.keys()
-    stored = {name for name, entry in found.items() if entry.kind not in ("left out", "unseen")}
-    unstored = (name for name in left - stored if part_name(name, 0) not in found)
-    if names := sorted(name for name in unstored if os.path.lexists(past.workspace / name)):
+    snapshots, then = Snapshots(past.id, past.workspace), Listing()
+    with suppress(MissingSnapshot):
+        then = snapshots.listing(last.digest)
+    now, private = snapshots.look(), private_places()
+    new = (name for name in differences(now, then) & now.keys() if now[name].kind in ("left out", "unseen"))
+    if names := sorted(n for n in new if basename(n) not in _MADE_AGAIN and past.workspace / n not in private):
         raise ConfigError(
-            f"The undo of the run {past.id} had to leave {some_of(names)}, which no snapshot holds, and the "
-            "workflow's saved calls could write over that. Move it away first, take the undo back with --redo, or "
-            "start the workflow anew."
+            f"The run {past.id} was undone, and its saved calls could write over {some_of(names)}, which was not so "
+            "when they first ran, and which no snapshot can hold. Move that away first, take the undo back with "
+            "--redo, or start the workflow anew."
         )
 
 

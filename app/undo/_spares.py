@@ -47,8 +47,8 @@ def _top_folder(name: str) -> str:
 
 
 class Spares:
-    def __init__(self, log: MoveLog, side: Side) -> None:
-        """Makes them. The log's snapshot of the workspace has been taken."""
+    def __init__(self, log: MoveLog, side: Side, left: set[str]) -> None:
+        """Makes them. The log's snapshot of the workspace has been taken. `left` are known not to go back."""
         self._log, self._group = log, f"{_GROUP}{secrets.token_hex(3)}"
         self._folders = {log.folder / self._group}
         self._twins: dict[Path, Path] = {}
@@ -58,9 +58,9 @@ class Spares:
         (log.folder / self._group).mkdir(mode=0o700, parents=True)
         free = shutil.disk_usage(log.folder).free
         # Those that should move and cannot are the likeliest to be written over, which a link does not outlast.
-        stuck = {*log.problems, *(log.moves[index].name for index in find_obstacles(log, side, False))}
+        stuck = {*left, *(log.moves[index].name for index in find_obstacles(log, side, False))}
         rooms = {True: free // 3, False: min(_MAX_COPIED_BYTES, free // 10)}
-        for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side)), 1):
+        for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side, left)), 1):
             rooms[name in stuck] -= max(size, _BLOCK_BYTES)
             # A link sets the change time, by which a config file is known to be the person's own.
             is_copied = rooms[name in stuck] >= 0
@@ -111,7 +111,7 @@ class Spares:
         return notes
 
 
-def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]:
+def _unstored_files(log: MoveLog, side: Side, left: set[str]) -> Iterator[tuple[int, Path, str]]:
     """Each with its size, where it is now, and the name that it is to have."""
     moves = [move for index in log.remaining(side) if not (move := log.moves[index]).stays]
     folders = {dirname(place.name) for move in moves for place in (move.before, move.after) if place}
@@ -119,7 +119,7 @@ def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]
     listings = list(_found(log))
     tops = {folder.partition("/")[0] for folder in folders}
     names.update(name for listing in listings[-1:] for name in listing if _top_folder(name) in tops)
-    names.update(log.problems)
+    names.update(left)
     files = {log.workspace / name: (name, name) for name in names}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
     for move in moves:

@@ -33,6 +33,8 @@ class Undo:
         refuse_to_risk_replacing(log, side)
         self.log, self.side, self.record, self.notes = log, side, record, list(notes)
         self.is_repeat = False
+        self._unmoved: set[str] = set()
+        """Where the files are whose moves were left out of the log."""
 
     def preview(self) -> UndoReport:
         report = self._report(self.log.remaining(self.side), self._obstacles(False), self._obstacles(True))
@@ -79,7 +81,7 @@ class Undo:
             withdraw(begun)
             raise
         self.notes += note_what_is_found(log)
-        spares = Spares(log, self.side)
+        spares = Spares(log, self.side, {*log.problems, *self._unmoved})
         if self.record:
             log.finished = None
             log.save()
@@ -144,6 +146,7 @@ class NewUndo(Undo):
         if self.is_repeat and not left.changes:
             return left
         self.record["before"] = self._snapshots.keep(self._now)
+        self._unmoved = {place.name for index in held if (place := planned[index].before)}
         self.log.moves = []
         self.log.problems = left.failed | {change.name: why for change, why in left.kept.items()}
         try:

@@ -208,11 +208,25 @@ async def test_a_workflow_is_not_replayed_over_what_an_undo_had_to_leave(workspa
     session = Session(PlanningFlow(Manus()))
     await session.run_workflow(tmp_path / "job.toml")
     assert (await session.undo()).failed
-    with pytest.raises(ConfigError, match="had to leave packed"):
+    (workspace / "mine/.git").mkdir(parents=True)
+    with pytest.raises(ConfigError, match=r"could write over mine/.git.* packed"):
         await session.resume()
-    (workspace / "packed").rename(workspace / "data")
+    shutil.rmtree(workspace / "mine")
+    (workspace / "packed").rename(tmp_path / "safe")
+    write(workspace, {"data": "other"})
     assert (await session.resume()).status == "success"
-    assert texts(workspace)["packed"] == "key"
+    assert texts(workspace)["packed"] == "other"
+
+
+async def test_a_file_that_cannot_be_moved_back_is_copied_from_where_it_is(workspace, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
+    write(workspace, {"inbox/a": "key", "work/list": ""})
+    await run_doing(workspace, lambda: (workspace / "inbox/a").rename(workspace / "work/a"))
+    write(workspace, {"inbox/a": "the next"})
+    assert undo().kept
+    (workspace / "work/a").write_text("written over")
+    assert spares() == {"key"}
 
 
 async def test_no_spare_lies_beside_another(workspace, monkeypatch):
