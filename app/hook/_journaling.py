@@ -143,9 +143,12 @@ class Journaling(TurnHook):
         assert run
 
         def hold_back_after_an_undo() -> None:
-            # A workflow's calls rest on no picture of the files, and those that code makes are part of work under way.
-            if call.saved_index is None and not (current_scope().call or call).parent_id:
+            if (current_scope().call or call).parent_id:  # those that code makes are part of work under way
+                return
+            if call.saved_index is None:
                 self._undos.check(agent)
+            elif call.function.name != "terminate":
+                self._undos.check_saved_call()
 
         if run.before_call:  # so that a job which is held back is not left with a call of unknown outcome
             await run.clear_to_call("tool")

@@ -29,6 +29,7 @@ class UndoWatch:
         self._workspaces = {run.run.workspace, *(past.workspaces if past else ())}
         self._since = 0 if has_earlier_talk else min(run.journal.began, _PROGRAM_BEGAN)
         self._run_id, self._has_history_since = run.run.id, 0 if has_earlier_talk else run.journal.began
+        self._began = run.journal.began
         self._told: set[str] = set()
 
     async def tell(self, agent: "BaseAgent") -> str:
@@ -46,6 +47,17 @@ class UndoWatch:
         """A reply's results join the history together, so all of its later calls are held back too."""
         if undos := self._unknown_to(agent):
             raise ToolError(f"Not run. {_news_of(undos)}")
+
+    def check_saved_call(self) -> None:
+        """It cannot look first, and the steps before it never met what another run's undo has brought since."""
+        from ..undo import undos_since
+
+        for undo in undos_since(self._began, self._workspaces):
+            if undo.only_copies and undo.run_id != self._run_id:
+                raise ToolError(
+                    f"Not run: since this workflow began, an undo or redo of the run {undo.run_id} has brought "
+                    f"{undo.only_copies}, of which there is no other copy. Start the workflow anew."
+                )
 
     def _unknown_to(self, agent: "BaseAgent") -> dict[str, "Announcement"]:
         from ..undo import undos_since

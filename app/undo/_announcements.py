@@ -24,6 +24,8 @@ class Announcement(NamedTuple):
     """The files that did not go back, each with why."""
     run_id: str = ""
     """The run that was undone or redone, whose history went along with the files."""
+    only_copies: str = ""
+    """What it put in place that no snapshot holds."""
 
 
 def _path() -> Path:
@@ -48,11 +50,17 @@ def _read() -> list[Announcement]:
 
 
 def announce(
-    workspaces: Collection[str], run_id: str, changed: list[str], left: dict[str, str], in_place_of: float = 0
+    workspaces: Collection[str],
+    run_id: str,
+    changed: list[str],
+    left: dict[str, str],
+    only_copies: list[str],
+    in_place_of: float = 0,
 ) -> float:
     """Under the lock that undos share. `workspaces` are the paths that one folder has had. Returns its time."""
     reasons, now = some_of([f"{name} ({why})" for name, why in left.items()], _NAMED), time.time()
-    new = (Announcement(workspace, now, some_of(changed, _NAMED), reasons, run_id) for workspace in workspaces)
+    facts = (some_of(changed, _NAMED), reasons, run_id, some_of(only_copies))
+    new = (Announcement(workspace, now, *facts) for workspace in workspaces)
     undos = [*(each for each in _read() if each.time != in_place_of), *new][-_KEPT:]
     try:
         _write(undos)

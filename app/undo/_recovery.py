@@ -35,8 +35,8 @@ def note_what_is_found(log: MoveLog) -> list[str]:
 
 def refuse_to_replay_over_only_copies(past: Past) -> None:
     """A workflow's saved calls cannot look first. They may run again over what they met before, or a snapshot holds."""
-    last = next((snapshot for snapshot in reversed(past.snapshots) if snapshot.when != "redo"), None)
-    if past.kind != "workflow" or not last or last.when != "undo" or not past.main or past.main.is_over:
+    last = past.snapshots[-1] if past.snapshots else None
+    if past.kind != "workflow" or not last or last.when not in ("undo", "redo") or not past.main or past.main.is_over:
         return
     snapshots, then = Snapshots(past.id, past.workspace), Listing()
     with suppress(MissingSnapshot):
@@ -45,9 +45,8 @@ def refuse_to_replay_over_only_copies(past: Past) -> None:
     new = (name for name in differences(now, then) & now.keys() if now[name].kind in ("left out", "unseen"))
     if names := sorted(n for n in new if basename(n) not in _MADE_AGAIN and past.workspace / n not in private):
         raise ConfigError(
-            f"The run {past.id} was undone, and its saved calls could write over {some_of(names)}, which was not so "
-            "when they first ran, and which no snapshot can hold. Move that away first, take the undo back with "
-            "--redo, or start the workflow anew."
+            f"The run {past.id} was undone, and its saved calls could now write over {some_of(names)}, which no "
+            "snapshot can hold. Move that away first, take the undo back with --redo, or start the workflow anew."
         )
 
 

@@ -74,7 +74,10 @@ class Undo:
         remaining, count = log.remaining(self.side), len(log.moves)
         paths = {str(log.workspace), *(record["workspace"] for record in journal.records if "workspace" in record)}
         problems = log.problems if self.side == "after" else {}
-        begun = announce(paths, log.run_id, sorted({log.moves[index].name for index in remaining}), problems)
+        arriving = (move.place(self.side) for index in remaining if not (move := log.moves[index]).stays)
+        only_copies = [place.name for place in arriving if place and place.kind in ("left out", "unseen")]
+        names = sorted({log.moves[index].name for index in remaining})
+        begun = announce(paths, log.run_id, names, problems, only_copies)
         try:
             refuse_to_disturb_work(log.run_id, log.workspace, True)  # a call that begins from now on is held back
         except ConfigError:
@@ -96,7 +99,7 @@ class Undo:
         report = self._report(list({*remaining, *failed, *range(count, len(log.moves))}), failed, hard)
         left = report.failed | {change.moved_from or change.name: why for change, why in report.kept.items()}
         changed = [name for change in report.changes for name in (change.moved_from, change.name) if name]
-        announce(paths, log.run_id, changed, left, in_place_of=begun)
+        announce(paths, log.run_id, changed, left, only_copies, in_place_of=begun)
         log.finished = self.side
         log.save()
         for index in failed:

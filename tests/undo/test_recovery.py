@@ -21,6 +21,7 @@ from surehand.session import Session, StoredRun, delete_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots import forget_runs
 from surehand.snapshots._packing import digest_of
+from surehand.tool import ToolCollection, tool
 from surehand.undo import _playback, _spares, needs_its_snapshots, undos_since
 from surehand.undo._moves import _make_undo_folder
 from surehand.undo._obstacles import IN_THE_WAY
@@ -216,6 +217,31 @@ async def test_a_workflow_is_not_replayed_over_what_an_undo_had_to_leave(workspa
     write(workspace, {"data": "other"})
     assert (await session.resume()).status == "success"
     assert texts(workspace)["packed"] == "other"
+
+
+@pytest.mark.parametrize(("content", "is_held"), [("key", True), ("plain", False)])
+async def test_a_workflow_stops_once_another_runs_undo_brings_an_only_copy(
+    workspace, tmp_path, monkeypatch, content, is_held
+):
+    @tool
+    def meanwhile() -> str:
+        """Undoes the other run."""
+        return str(is_whole(undo(other.run_id)))
+
+    @tool
+    def empty_the_inbox() -> None:
+        """Empties it."""
+        shutil.rmtree(workspace / "inbox")
+
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr("surehand.undo._undo.refuse_to_disturb_work", lambda *arguments: None)
+    write(workspace, {"inbox/a": content})
+    other = await run_doing(workspace, lambda: (workspace / "inbox/a").rename(workspace / "a"))
+    calls = 'calls = [{ tool = "meanwhile" }, { tool = "empty_the_inbox" }]'
+    (tmp_path / "job.toml").write_text(ARCHIVING.partition("calls")[0] + calls)
+    session = Session(PlanningFlow(Manus(available_tools=ToolCollection(meanwhile, empty_the_inbox))))
+    result = await session.run_workflow(tmp_path / "job.toml", repair=False)
+    assert ("Start the workflow anew" in (result.error or ""), (workspace / "inbox/a").exists()) == (is_held, is_held)
 
 
 async def test_a_file_that_cannot_be_moved_back_is_copied_from_where_it_is(workspace, monkeypatch):
