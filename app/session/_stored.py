@@ -18,7 +18,6 @@ from ..snapshots import damaged_stores, forget_runs
 from ..undo import (
     Undo,
     UndoReport,
-    end_live_work,
     has_live_work,
     has_unlogged_undo,
     needs_its_snapshots,
@@ -122,7 +121,7 @@ class StoredRun:
                 return plan_undo(journal, to_step, follow_up, workspace)
 
             def carry_out(changes_the_kept: bool) -> UndoReport:
-                end_live_work(self.id, undo.log.workspace, overwrite)
+                undo.end_the_runs_programs(overwrite)
                 return (plan() if had_live_work else undo).carry_out(journal, changes_the_kept)
 
             had_live_work = has_live_work(self.id)
@@ -143,8 +142,8 @@ class StoredRun:
     ) -> None:
         """Ends the run's programs all at once, before its tools are closed. Raises if that undo would be refused."""
         with self.undoing(to_step, follow_up, redo, overwrite, workspace) as (undo, _):
-            workspace = undo.log.workspace
-        end_live_work(self.id, workspace, overwrite)
+            pass  # the journal is let go first, since a program's end may add to it
+        undo.end_the_runs_programs(overwrite)
 
     @property
     def running_programs(self) -> list[str]:

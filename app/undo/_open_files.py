@@ -51,9 +51,15 @@ def unfinished_files(pid: int) -> Iterator[str]:
                     continue
                 has_a_name = found.st_nlink and not is_deleted_but_open(path.name)
                 if (not has_a_name and found.st_size) or (
-                    has_a_name and is_held and (found.st_ino in changing or not is_sqlite(path))
+                    has_a_name and is_held and (found.st_ino in changing or not _is_a_connection(link, path))
                 ):
                     yield path.name
+
+
+def _is_a_connection(link: Path, path: Path) -> bool:
+    """SQLite opens a file to read and write, and never moves its position. Code that copies one does."""
+    position = (link.parent.with_name("fdinfo") / link.name).read_text().split()[1]
+    return bool(link.lstat().st_mode & stat.S_IRUSR) and position == "0" and is_sqlite(path)
 
 
 def _deleted_and_mapped(pid: int) -> set[str]:

@@ -29,6 +29,7 @@ from ._moves import Move, Place
 from ._obstacles import EDITED, IN_THE_WAY
 
 DAMAGED = "its copy in the store is damaged or missing"
+LEFT_OUT = "it was left out of the snapshot"
 UNSEEN = "no snapshot looked inside it"
 OLDER = "it is older than the request, and came from a place that no snapshot saw"
 UNSURE = "it changed when the run may not have been at work"
@@ -91,7 +92,7 @@ class UndoPlan:
         for name in wanted:
             entry = self._target[name]
             if entry.kind in ("left out", "unseen"):
-                found[name] = "it was left out of the snapshot"
+                found[name] = LEFT_OUT
             elif entry.kind == "file" and store.get(entry.content) is None:
                 found[name] = DAMAGED
         return found

@@ -210,7 +210,7 @@ async def test_a_workflow_is_not_replayed_over_what_an_undo_had_to_leave(workspa
     await session.run_workflow(tmp_path / "job.toml")
     assert (await session.undo()).failed
     (workspace / "mine/.git").mkdir(parents=True)
-    with pytest.raises(ConfigError, match=r"could write over mine/.git.* packed"):
+    with pytest.raises(ConfigError, match=r"write over mine/.git, packed"):
         await session.resume()
     shutil.rmtree(workspace / "mine")
     (workspace / "packed").rename(tmp_path / "safe")

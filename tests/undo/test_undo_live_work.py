@@ -520,6 +520,7 @@ async def test_talk_from_before_a_run_is_told_of_an_undo_once(workspace, monkeyp
     [
         "import _thread, time; _thread.start_new_thread(time.sleep, (600,))",
         "import signal; signal.alarm(600)",
+        "copy = open('copy.db', 'w+b'); copy.write(b'SQLite format 3' + bytes(99)); copy.flush(); copy.write(b'tail')",
         "import psutil, subprocess, sys\n"
         "ends_first = 'import ctypes, threading, time; threading.Thread(target=time.sleep, args=[600]).start(); '\n"
         "child = subprocess.Popen([sys.executable, '-c', ends_first + 'ctypes.CDLL(None).pthread_exit(None)'])\n"
@@ -600,3 +601,16 @@ async def test_force_does_not_end_a_later_runs_job_in_the_same_shell(workspace):
                     results.append(await agent.run(request))
             with pytest.raises(ConfigError, match=f"of the run {results[1].run_id}"):
                 await undo_from_outside(results[0].run_id, force=True)
+
+
+async def test_a_python_that_may_hold_what_cannot_be_restored_is_ended_only_by_force(workspace, monkeypatch):
+    monkeypatch.setattr(_snapshots, "MAX_FILE_BYTES", 3)
+    write(workspace, {"large": "the only copy"})
+    with scripted(python("data = open('large').read(); open('large', 'w').close()")) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("Go")
+            assert (await session.undo(dry_run=True)).running
+            for undoing in (session.undo(), undo_from_outside(session.id)):
+                with pytest.raises(ConfigError, match="may hold the only copy"):
+                    await undoing
+            assert list((await session.undo(force=True)).failed) == ["large"]
