@@ -63,6 +63,10 @@ def _give_to_owner_of(path: Path, draft: Path) -> None:
             os.lchown(draft, owner.st_uid, owner.st_gid)
             if not draft.is_symlink():  # a change of owner clears the set-user and set-group bits
                 draft.chmod(own.st_mode)
+        if stat.S_ISREG((given := draft.lstat()).st_mode):  # the owner is only a guess, so it must not run as root
+            as_root = (0 if given.st_uid else stat.S_ISUID) | (0 if given.st_gid else stat.S_ISGID)
+            if given.st_mode & as_root:
+                draft.chmod(given.st_mode & ~as_root)
 
 
 def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:

@@ -340,3 +340,12 @@ async def test_a_file_that_the_disk_is_about_to_delete_is_not_moved_back(workspa
     assert is_whole(undo())
     held.unlink()
     assert texts(workspace) == {"notes": "old"}
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="It needs root.")
+async def test_root_brings_back_no_program_that_would_run_as_root(workspace):
+    write(workspace, {"tool": "someone else's"})
+    (workspace / "tool").chmod(0o4755)
+    await run_doing(workspace, (workspace / "tool").unlink)
+    undo()
+    assert state_of(workspace)["tool"][1] == 0o755
