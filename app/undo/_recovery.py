@@ -16,7 +16,7 @@ from .._text import some_of
 from ..config import private_places
 from ..exceptions import ConfigError
 from ..journal import Past, Record
-from ..snapshots import Listing, MissingSnapshot, Snapshots, differences, write_out
+from ..snapshots import UNKNOWN, Listing, MissingSnapshot, Snapshots, differences, write_out
 from ._moves import MoveLog, undo_folder
 
 _MADE_AGAIN = CACHE_FOLDERS | {".venv", "node_modules"}
@@ -34,7 +34,7 @@ def note_what_is_found(log: MoveLog) -> list[str]:
 
 
 def refuse_to_replay_over_only_copies(past: Past) -> None:
-    """A workflow's saved calls cannot look first. They may run again over what they met before, or a snapshot holds."""
+    """A workflow's saved calls cannot look first. So all that no snapshot holds must be as they first met it."""
     last = past.snapshots[-1] if past.snapshots else None
     if past.kind != "workflow" or not last or last.when not in ("undo", "redo") or not past.main or past.main.is_over:
         return
@@ -42,11 +42,15 @@ def refuse_to_replay_over_only_copies(past: Past) -> None:
     with suppress(MissingSnapshot):
         then = snapshots.listing(last.digest)
     now, private = snapshots.look(), private_places()
-    new = (name for name in differences(now, then) & now.keys() if now[name].kind in ("left out", "unseen"))
-    if names := sorted(n for n in new if basename(n) not in _MADE_AGAIN and past.workspace / n not in private):
+    is_format_1 = any(entry.inode == UNKNOWN for entry in then.values())  # it did not list a .git
+    kinds = ("left out",) if is_format_1 else ("left out", "unseen")
+    unstored = {name for side in (now, then) for name, entry in side.items() if entry.kind in kinds}
+    changed = (name for name in differences(now, then) & unstored if basename(name) not in _MADE_AGAIN)
+    if names := sorted(name for name in changed if past.workspace / name not in private):
         raise ConfigError(
-            f"The run {past.id} was undone, and its saved calls could now write over {some_of(names)}, which no "
-            "snapshot can hold. Move that away first, take the undo back with --redo, or start the workflow anew."
+            f"The run {past.id} was undone, but these are not as its saved calls first met them, and no snapshot can "
+            f"hold them: {some_of(names)}. Those calls could destroy an only copy. Take the undo back with --redo, "
+            "or check the files and start the workflow anew."
         )
 
 

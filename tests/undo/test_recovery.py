@@ -202,21 +202,20 @@ calls = [{ tool = "bash", arguments = { command = "cat data > packed && rm data"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It uses bash.")
-async def test_a_workflow_is_not_replayed_over_what_an_undo_had_to_leave(workspace, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("content", "named"), [("key", "data, mine/.git, packed"), ("plain", "mine/.git")])
+async def test_a_workflow_is_not_replayed_over_an_only_copy(workspace, tmp_path, monkeypatch, content, named):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
-    write(workspace, {"data": "key"})
+    write(workspace, {"data": content})
     (tmp_path / "job.toml").write_text(ARCHIVING)
     session = Session(PlanningFlow(Manus()))
     await session.run_workflow(tmp_path / "job.toml")
-    assert (await session.undo()).failed
+    await session.undo()
     (workspace / "mine/.git").mkdir(parents=True)
-    with pytest.raises(ConfigError, match=r"write over mine/.git, packed"):
+    with pytest.raises(ConfigError, match=f"hold them: {named}[.]"):
         await session.resume()
-    shutil.rmtree(workspace / "mine")
-    (workspace / "packed").rename(tmp_path / "safe")
-    write(workspace, {"data": "other"})
-    assert (await session.resume()).status == "success"
-    assert texts(workspace)["packed"] == "other"
+    if content == "plain":
+        shutil.rmtree(workspace / "mine")
+        assert (await session.resume()).status == "success"
 
 
 @pytest.mark.parametrize(("content", "is_held"), [("key", True), ("plain", False)])
