@@ -15,7 +15,7 @@ from ._authors import changed_by_the_run
 from ._live_work import LiveWork, has_work_running
 from ._moves import refuse_if_half_undone
 from ._overlap import runs_met, start_working, stop_working
-from ._recovery import refuse_to_replay_over_only_copies
+from ._replay_guard import refuse_to_replay_over_only_copies
 from ._spares import needs_its_snapshots
 
 
