@@ -10,7 +10,9 @@ from pathlib import Path
 
 SCRATCH_FOLDER = ".surehand"
 CACHE_FOLDERS = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
-TOOL_FOLDERS = CACHE_FOLDERS | {SCRATCH_FOLDER, ".git", ".hg", ".svn", ".venv", "node_modules"}
+INSTALLED_FOLDERS = frozenset({".venv", "node_modules"})
+MADE_AGAIN = CACHE_FOLDERS | INSTALLED_FOLDERS
+TOOL_FOLDERS = MADE_AGAIN | {SCRATCH_FOLDER, ".git", ".hg", ".svn"}
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:

@@ -34,6 +34,17 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)  # noqa: PTH112, PTH114 (a Path raises in a closed folder)
 
 
+def total_size(top: Path) -> int:
+    size, waiting = 0, [top]
+    while waiting:
+        with suppress(OSError):
+            if stat.S_ISDIR((found := (path := waiting.pop()).lstat()).st_mode):
+                waiting += path.iterdir()
+            else:
+                size += found.st_size
+    return size
+
+
 def refuse_links(path: Path) -> None:
     if os.path.realpath(path.parent) != str(path.parent):
         raise OSError(errno.ELOOP, "a link now stands where its folder was", str(path))

@@ -5,9 +5,10 @@ import stat
 from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
+from posixpath import dirname
 
 from .._safe_disk import pinned
-from ._listing import Entry, Listing, parents
+from ._listing import Entry, Listing
 from ._store import MissingSnapshot, Store, with_store
 
 
@@ -31,13 +32,15 @@ def part_name(file: str, number: int) -> str:
     return f"{file}/{number}"
 
 
+def without_parts(listing: Listing) -> Listing:
+    return {name: entry for name, entry in listing.items() if not listing.get(dirname(name), Entry("")).is_file}
+
+
 def write_out(listing: Listing, folder: Path) -> list[str]:
     """Makes a new folder of a whole snapshot. Returns the names that it lacks."""
     folder.mkdir()
     lacking = []
-    for name, entry in sorted(listing.items()):
-        if any(listing[parent].is_file for parent in parents(name) if parent in listing):
-            continue
+    for name, entry in sorted(without_parts(listing).items()):
         try:
             with pinned(folder / name, make_folders=True) as path:
                 if entry.kind in ("left out", "unseen"):

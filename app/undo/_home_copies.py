@@ -2,12 +2,11 @@
 
 import secrets
 import shutil
-import stat
 from contextlib import suppress
 from os.path import lexists
 from pathlib import Path
 
-from .._safe_disk import copy, rename, sync
+from .._safe_disk import copy, rename, sync, total_size
 from ._moves import MoveLog
 
 
@@ -15,8 +14,8 @@ def make_home_copies(log: MoveLog) -> list[str]:
     """Uses at most half of the room in the home, the smallest first. Returns the names that got no copy."""
     reserve, uncopied = shutil.disk_usage(log.folder).free // 2, []
     copies = [(move, target) for move in log.moves if (target := log.home_copy_of(move)) and log.is_in_slot(move)]
-    for move, target in sorted(copies, key=lambda pair: _size_of(log.slot_of(pair[0]))):
-        size = _size_of(slot := log.slot_of(move))
+    for move, target in sorted(copies, key=lambda pair: total_size(log.slot_of(pair[0]))):
+        size = total_size(slot := log.slot_of(move))
         with suppress(OSError, RecursionError):
             if lexists(target):
                 if target.parent.samefile(slot.parent) or _is_up_to_date(target, slot):  # one folder, mounted twice
@@ -35,16 +34,5 @@ def make_home_copies(log: MoveLog) -> list[str]:
 def _is_up_to_date(target: Path, slot: Path) -> bool:
     """Each move into a slot sets the change time, so an older copy may lack an edit."""
     copied, own = target.lstat(), slot.lstat()
-    is_alike = (_size_of(target), copied.st_mtime_ns) == (_size_of(slot), own.st_mtime_ns)
+    is_alike = (total_size(target), copied.st_mtime_ns) == (total_size(slot), own.st_mtime_ns)
     return is_alike and copied.st_ctime_ns > own.st_ctime_ns
-
-
-def _size_of(top: Path) -> int:
-    size, waiting = 0, [top]
-    while waiting:
-        with suppress(OSError):
-            if stat.S_ISDIR((found := (path := waiting.pop()).lstat()).st_mode):
-                waiting += path.iterdir()
-            else:
-                size += found.st_size
-    return size

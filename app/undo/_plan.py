@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from posixpath import basename, dirname
 
-from .._disk import CACHE_FOLDERS
+from .._disk import CACHE_FOLDERS, INSTALLED_FOLDERS
 from .._safe_disk import is_deleted_but_open
 from .._scan import birth_time
 from .._text import some_of
@@ -34,7 +34,6 @@ UNSEEN = "no snapshot looked inside it"
 OLDER = "it is older than the request, and came from a place that no snapshot saw"
 UNSURE = "it changed when the run may not have been at work"
 DERIVED = "it may have been made from something that cannot be put back"
-_INSTALLED_FOLDERS = (".venv", "node_modules")
 
 
 class UndoPlan:
@@ -178,7 +177,7 @@ class UndoPlan:
         stored = {entry.content for entry in self._target.values() if entry.kind == "file"}
         stored -= {self._target[name].content for name in self.lost}
         missing = {self._target[name].inode for name in self.lost if self._is_gone(name)}
-        is_work_lost = any(basename(name) not in _INSTALLED_FOLDERS for name in self.lost)
+        is_work_lost = any(basename(name) not in INSTALLED_FOLDERS for name in self.lost)
         occupied = {dirname(name) for name in now}
         is_format_1 = UNKNOWN in self._inodes_seen
         for name in leaving:

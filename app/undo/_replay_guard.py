@@ -3,14 +3,12 @@
 from contextlib import suppress
 from posixpath import basename
 
-from .._disk import CACHE_FOLDERS
+from .._disk import MADE_AGAIN
 from .._text import some_of
 from ..config import private_places
 from ..exceptions import ConfigError
 from ..journal import Past
 from ..snapshots import UNKNOWN, Listing, MissingSnapshot, Snapshots, differences
-
-_MADE_AGAIN = CACHE_FOLDERS | {".venv", "node_modules"}
 
 
 def refuse_to_replay_over_only_copies(past: Past) -> None:
@@ -25,7 +23,7 @@ def refuse_to_replay_over_only_copies(past: Past) -> None:
     is_format_1 = any(entry.inode == UNKNOWN for entry in then.values())  # it did not list a .git
     kinds = ("left out",) if is_format_1 else ("left out", "unseen")
     unstored = {name for side in (now, then) for name, entry in side.items() if entry.kind in kinds}
-    changed = (name for name in differences(now, then) & unstored if basename(name) not in _MADE_AGAIN)
+    changed = (name for name in differences(now, then) & unstored if basename(name) not in MADE_AGAIN)
     if names := sorted(name for name in changed if past.workspace / name not in private):
         raise ConfigError(
             f"The run {past.id} was undone, but these are not as its saved calls first met them, and no snapshot can "

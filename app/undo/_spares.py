@@ -1,8 +1,9 @@
-"""Keeps all that lies in the folders which an undo changes, for as long as those hold files of two ages.
+"""Keeps a second copy of each file that an undo exposes to other programs.
 
-A program that reads its folder as a whole, as LevelDB does, clears away what an older or missing index does not list.
-So each file there is in a snapshot that does not expire, or else has a spare. Both are let go only by an undo that
-runs through, and leaves those folders with just the files that they once had.
+A running `mv` deletes a file that arrives in its folder. A program that reads its folders as a whole, as LevelDB does,
+clears away what an older or missing index does not list. So each such file is in a snapshot that does not expire, or
+else has a spare. An undo that runs through, and leaves just the files that the workspace once had, lets go of all but
+the spares of what it brought.
 """
 
 import os
@@ -11,14 +12,16 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from posixpath import dirname, join
+from posixpath import basename, dirname, join
 
-from .._safe_disk import copy, pinned
+from .._disk import MADE_AGAIN
+from .._safe_disk import copy, is_folder, pinned, total_size
 from .._text import some_of
 from ..config import private_places
 from ..exceptions import ConfigError
-from ..snapshots import Listing, Snapshots, differences, part_name
+from ..snapshots import Listing, Snapshots, differences, part_name, without_parts
 from ._moves import MoveLog, Side, undo_folder
 from ._obstacles import find_obstacles, names_in
 
@@ -30,15 +33,15 @@ def needs_its_snapshots(run_id: str) -> bool:
     return any(undo_folder(run_id).glob(f"*/{_GROUP}*"))
 
 
-def is_all_of_one_age(log: MoveLog, aimed_at: str) -> bool:
-    """Whether the files that it left alone, in the top folders that it changed, are those of that snapshot too."""
+def files_of_another_age(log: MoveLog, aimed_at: str) -> set[str] | None:
+    """Those that it leaves alone, though they are not as in that snapshot. None if that cannot be told."""
     moved = {place.name for move in log.moves if not move.stays for place in (move.before, move.after) if place}
-    tops, snapshots = set(map(_top_folder, moved)), Snapshots(log.run_id, log.workspace)
+    snapshots = Snapshots(log.run_id, log.workspace)
     with suppress(ConfigError, IndexError):
-        sides = snapshots.listing(log.found[-1][1]), snapshots.listing(aimed_at)
-        others = (name for name in differences(*sides) - moved if _top_folder(name) in tops)
-        return not any(name in side and side[name].is_file for name in others for side in sides)
-    return False
+        sides = without_parts(snapshots.listing(log.found[-1][1])), snapshots.listing(aimed_at)
+        others = differences(*sides) - moved
+        return {name for name in others for side in sides if name in side and side[name].is_file}
+    return None
 
 
 def _top_folder(name: str) -> str:
@@ -47,20 +50,21 @@ def _top_folder(name: str) -> str:
 
 
 class Spares:
-    def __init__(self, log: MoveLog, side: Side, left: set[str]) -> None:
-        """Makes them. The log's snapshot of the workspace has been taken. `left` are known not to go back."""
+    def __init__(self, log: MoveLog, side: Side, left: set[str], others: set[str]) -> None:
+        """Makes them, once the log's snapshot is taken. `left` cannot go back, and `others` are of another age."""
         self._log, self._group = log, f"{_GROUP}{secrets.token_hex(3)}"
         self._folders = {log.folder / self._group}
         self._twins: dict[Path, Path] = {}
-        """Each spare, with where its file will be once the undo is whole."""
-        self._lacking: list[str] = []
-        self._linked: list[str] = []
+        """Each spare that may be let go, with its file's place in the workspace."""
+        self._lacking: set[str] = set()
+        self._linked: set[str] = set()
+        self._brought: set[str] = set()
         (log.folder / self._group).mkdir(mode=0o700, parents=True)
         free = shutil.disk_usage(log.folder).free
         # Those that should move and cannot are the likeliest to be written over, which a link does not outlast.
         stuck = {*left, *(log.moves[index].name for index in find_obstacles(log, side, False))}
         rooms = {True: free // 3, False: min(_MAX_COPIED_BYTES, free // 10)}
-        for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side, left)), 1):
+        for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side, left | others)), 1):
             rooms[name in stuck] -= max(size, _BLOCK_BYTES)
             # A link sets the change time, by which a config file is known to be the person's own.
             is_copied = rooms[name in stuck] >= 0
@@ -68,15 +72,18 @@ class Spares:
             spare = folder / str(number) / name  # alone, or opening a database there could play a stranger's journal
             try:
                 (copy if is_copied else _link)(path, spare)
-            except OSError:
-                self._lacking.append(name)
+            except (OSError, RecursionError):
+                self._lacking.add(name)
             else:
-                self._twins[spare] = log.workspace / name
-                self._linked += [] if is_copied else [name]
+                self._linked.update([] if is_copied else [name])
+            if path == log.workspace / name:
+                self._twins[spare] = path
+            else:
+                self._brought.add(name)
             self._folders.add(folder)
 
     def let_go(self) -> None:
-        """Of each whose file is in its place, or set aside."""
+        """Of each whose file has stayed in its place, or is set aside."""
         log = self._log
         leaving = (move for move in log.moves if not move.stays and not move.place(move.at))
         slots = {log.workspace / move.name: log.slot_of(move) for move in leaving}
@@ -85,19 +92,18 @@ class Spares:
                 with suppress(OSError), pinned(spare) as path:
                     if _size_and_time(path) == _size_and_time(place):
                         path.unlink()
-        for folder in self._folders:
-            for parent, _, _ in os.walk(folder, topdown=False):
-                with suppress(OSError), pinned(Path(parent)) as path:
-                    path.rmdir()
-        self._lacking, self._linked = [], []
+        around = {parent for spare in self._twins for parent in spare.parents if self._group in parent.parts}
+        for folder in sorted(around | self._folders, reverse=True):
+            with suppress(OSError), pinned(folder) as path:
+                path.rmdir()
+        self._lacking &= self._brought
+        self._linked &= self._brought
 
     def notes(self) -> list[str]:
         folders = {folder for own in self._folders for folder in own.parent.glob(f"{_GROUP}*")}
         notes = []
         if filled := ", ".join(map(str, sorted(filter(names_in, folders)))):
-            notes.append(
-                f"Files of two ages have stood side by side. Those that --recover lacks have a spare in {filled}"
-            )
+            notes.append(f"Files that --recover lacks, and that a program could now destroy, have a spare in {filled}")
         if self._linked:
             notes.append(
                 "These spares are hard links, which guard against deletion but not against a program that writes over "
@@ -105,14 +111,14 @@ class Spares:
             )
         if self._lacking:
             notes.append(
-                f"Files of two ages stand side by side, and these have no spare: {some_of(sorted(self._lacking), 20)}. "
-                "Copy them before you start a program that reads their folder as a whole."
+                f"These have no spare: {some_of(sorted(self._lacking), 20)}. Copy them before you start a program "
+                "that moves their folder, or reads it as a whole."
             )
         return notes
 
 
 def _unstored_files(log: MoveLog, side: Side, left: set[str]) -> Iterator[tuple[int, Path, str]]:
-    """Each with its size, where it is now, and the name that it is to have."""
+    """Each with its size, where it is now, and the name that it is to have. A repository that is brought is one."""
     moves = [move for index in log.remaining(side) if not (move := log.moves[index]).stays]
     folders = {dirname(place.name) for move in moves for place in (move.before, move.after) if place}
     names = {join(folder, last) for folder in folders for last in names_in(log.workspace / folder)}
@@ -128,13 +134,17 @@ def _unstored_files(log: MoveLog, side: Side, left: set[str]) -> Iterator[tuple[
             files[log.workspace / source.name] = source.name, (target or source).name
         elif target and not (is_first_play and not move.before):  # or it has only just come from the store
             files[log.slot_of(move)] = (move.before or target).name, target.name
+    unseen = {place.name for move in moves if (place := move.place(side)) and place.kind == "unseen"}
+    unseen = {name for name in unseen if basename(name) not in MADE_AGAIN}
     stored, private = {file for listing in listings for file in _stored_files(listing)}, set(private_places())
     for path, (known_as, name) in files.items():
         with suppress(OSError):
             found = path.lstat()
             is_stored = (known_as, found.st_size, found.st_mtime_ns) in stored
-            if stat.S_ISREG(found.st_mode) and found.st_size and not is_stored and path not in private:
-                yield found.st_size, path, name
+            is_a_file = stat.S_ISREG(found.st_mode) and found.st_size and not is_stored
+            is_a_whole_folder = name in unseen and path != log.workspace / name and stat.S_ISDIR(found.st_mode)
+            if (is_a_file or is_a_whole_folder) and path not in private:
+                yield total_size(path), path, name
 
 
 def _found(log: MoveLog) -> Iterator[Listing]:
@@ -154,5 +164,6 @@ def _size_and_time(path: Path) -> tuple[int, int]:
 
 
 def _link(source: Path, target: Path) -> None:
+    link = partial(os.link, follow_symlinks=False)
     with pinned(source) as old, pinned(target, make_folders=True) as new:
-        os.link(old, new, follow_symlinks=False)
+        shutil.copytree(old, new, symlinks=True, copy_function=link) if is_folder(old) else link(old, new)

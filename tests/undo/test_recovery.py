@@ -129,8 +129,10 @@ async def test_what_a_program_clears_away_among_files_of_two_ages_can_be_had_aga
 
     put_in = _playback._put_in
     write(workspace, {"db/a": "key one", "old/a": "plain one"})
+    aimed_at = texts(workspace)
     run = StoredRun.find((await run_doing(workspace, scribble)).run_id)
     if is_a_redo := seed % 2:
+        aimed_at = texts(workspace)
         undo()
     scribble()
     aside = [path for path in home_folder().glob("undo/*/*/set-aside/**/*") if path.is_file()]
@@ -139,8 +141,7 @@ async def test_what_a_program_clears_away_among_files_of_two_ages_can_be_had_aga
     monkeypatch.setattr(_playback, "_put_in", cut_short if seed % 3 == 0 else put_in)
     with suppress(KeyboardInterrupt):
         (redo if is_a_redo else undo)(force=draw.random() < 0.5)
-    if not needs_its_snapshots(run.id):
-        assert not spares()
+    if texts(workspace) == aimed_at:
         return
     for folder in (folder for folder, files in folders.items() if texts(workspace / folder) != files):
         shutil.rmtree(workspace / folder)
@@ -153,15 +154,50 @@ async def test_what_a_program_clears_away_among_files_of_two_ages_can_be_had_aga
     assert before <= {text for place in places for text in texts(place).values()}
 
 
-@pytest.mark.parametrize(
-    ("added", "is_mixed"), [("db/new-index", True), ("db/packs/new", True), ("other/letter", False)]
-)
-async def test_a_whole_undo_beside_a_later_file_keeps_its_snapshots(workspace, added, is_mixed):
-    write(workspace, {"db/index": "old", "other/note": "untouched"})
+@pytest.mark.parametrize("added", [[], ["db/new-index"], ["db/packs/new"], ["data/new"]])
+async def test_a_whole_undo_beside_a_later_file_keeps_its_snapshots_and_a_spare(workspace, monkeypatch, added):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 10)
+    write(workspace, {"db/index": "old", "db/large": "stored only in parts", "data/note": "untouched"})
     run = await run_doing(workspace, (workspace / "db/index").unlink)
-    write(workspace, {added: "mine"})
+    write(workspace, dict.fromkeys(added, "key"))
     assert is_whole(undo())
-    assert needs_its_snapshots(run.run_id) == is_mixed
+    assert (needs_its_snapshots(run.run_id), spares()) == (bool(added), {"key"} if added else set())
+
+
+@pytest.mark.parametrize("room", [0, 10_000])
+async def test_an_only_copy_that_is_brought_into_a_folder_outlasts_that_folder(workspace, monkeypatch, room):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", room)
+    write(workspace, {"trip/film": "key, moved", "trip/other": "key, untouched"})
+    await run_doing(workspace, lambda: (workspace / "trip/film").rename(workspace / "film"))
+    report = undo()
+    assert is_whole(report)
+    assert any(note.endswith("writes over the file: trip/film") for note in report.notes) == (not room)
+    shutil.rmtree(workspace / "trip")
+    assert spares() == {"key, moved"}
+
+
+@pytest.mark.parametrize("room", [0, 10_000])
+async def test_so_does_a_repository_with_its_empty_folders(workspace, monkeypatch, room):
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", room)
+    write(workspace, {"site/.git/objects/ab": "history", "site/node_modules/lib": "installed"})
+    (workspace / "site/.git/refs").mkdir()
+    await run_doing(workspace, lambda: (workspace / "site").rename(workspace / "renamed"))
+    assert is_whole(undo())
+    shutil.rmtree(workspace / "site")
+    assert spares() == {"history"}
+    assert any(home_folder().glob("undo/*/*/spares-*/*/site/.git/refs"))
+
+
+async def test_so_does_one_that_a_redo_brings(workspace, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    await run_doing(workspace, lambda: write(workspace, {"trip/film": "key"}))
+    assert is_whole(undo())
+    assert not spares()
+    assert is_whole(redo())
+    shutil.rmtree(workspace / "trip")
+    assert spares() == {"key"}
 
 
 async def test_the_spare_of_a_file_that_cannot_go_back_outlasts_writing_over_it(workspace, monkeypatch):
@@ -273,7 +309,7 @@ async def test_a_whole_undo_leaves_no_spare_and_a_config_files_change_time(works
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     write(workspace, {".env": "key one", "film": "key" * 2_000_000})
     changed = (workspace / ".env").stat().st_ctime_ns
-    run = await run_doing(workspace, lambda: write(workspace, {"made": "key two"}))
+    run = await run_doing(workspace, lambda: write(workspace, {"made": "plain"}))
     assert is_whole(undo())
     assert is_whole(redo())
     assert not needs_its_snapshots(run.run_id)
