@@ -160,6 +160,9 @@ class MoveLog:
                 self._scratches[folder] = "" if is_on_homes_disk else f"{folder}/{SCRATCH_FOLDER}".lstrip("/")
         return self._scratches[folder]
 
+    def are_on_one_disk(self, folder: str, other: str) -> bool:
+        return self._scratch_for(folder) == self._scratch_for(other)
+
     def refuse_to_cross_disks(self, side: Side) -> None:
         """The workspace, or the home, may have moved since the slots were chosen."""
         moves = (self.moves[index] for index in self.remaining(side))

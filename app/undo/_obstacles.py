@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from posixpath import dirname
 
 from .._safe_disk import folded, is_folder, refuse_links
 from ..snapshots import parents
@@ -93,6 +94,8 @@ def _own_obstacle(log: MoveLog, move: Move, source: Place | None, side: Side, ov
         return "its folder may not be written to"
     if any(_is_too_long(log.workspace / place.name) for place in ends):
         return "its path is too long"
+    if len(ends) > 1 and not log.are_on_one_disk(dirname(ends[0].name), dirname(ends[1].name)):
+        return "it is on another disk now"
     if not source:
         return None if log.is_in_slot(move) or log.has_home_copy(move) else f"it is no longer in {log.slot_of(move)}"
     path = log.workspace / source.name

@@ -38,7 +38,7 @@ def report_on(
     arriving = {place.name for move in moves.values() if (place := move.place(side))}
     leaving = {place.name for move in moves.values() if (place := move.place(opposite(side)))}
     # What is in a restored file's way is mostly its own later version, which has the better reason.
-    staying = {place.name: why for index, why in held.items() if (place := log.moves[index].place(opposite(side)))}
+    staying = {place.name: index for index in held if (place := log.moves[index].place(opposite(side)))}
     not_empty = []
     for index, move in moves.items():
         if not (change := _change(move, side, arriving, leaving)):
@@ -46,7 +46,7 @@ def report_on(
         if index not in held:
             report.changes.append(change)
         elif held[index] == NOT_EMPTY:
-            not_empty.append(change.name)
+            not_empty += [change.name] if index in held_even_so else []
         elif index in held_even_so:
             is_there = change.moved_from and os.path.lexists(log.workspace / change.moved_from)
             still = (
@@ -55,8 +55,11 @@ def report_on(
                 else ""
             )
             report.failed[change.name] = held_even_so[index] + still
-        elif held[index] == IN_THE_WAY and not change.moved_from:
-            report.kept[change] = staying.get(change.name, IN_THE_WAY)
+        elif held[index] == IN_THE_WAY and not change.moved_from and change.name in staying:
+            if (later := staying[change.name]) in held_even_so and held[later] != NOT_EMPTY:
+                report.failed[change.name] = held_even_so[later]
+            else:
+                report.kept[change] = held[later]
         else:
             report.kept[change] = held[index]
     if not_empty:

@@ -448,3 +448,32 @@ async def test_a_copy_whose_snapshot_is_gone_is_named(workspace, tmp_path):
     redo()
     copies = run.recover(tmp_path / "out")
     assert [(copy.exists(), lacking) for copy, lacking in copies.items()] == [(False, None), (True, [])]
+
+
+async def test_force_is_not_advised_where_the_disk_refuses_the_move(workspace, monkeypatch):
+    def move(source, target, is_from_a_slot):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    write(workspace, {"mounted": "old"})
+    await run_doing(workspace, lambda: write(workspace, {"mounted": "new"}))
+    monkeypatch.setattr(_playback, "_move", move)
+    report = undo()
+    assert (report.kept, report.failed) == ({}, {"mounted": "Device or resource busy"})
+
+
+async def test_a_folder_that_force_would_set_aside_is_not_said_to_stay(workspace):
+    run = await run_doing(workspace, lambda: write(workspace, {"made/.git/HEAD": "main"}))
+    with StoredRun.find(run.run_id).undoing(None, False, False, True, None) as (planned, _):
+        preview = planned.preview()
+    assert ([change.name for change in preview.kept], preview.notes) == (["made/.git"], [])
+
+
+async def test_a_move_back_from_another_disk_is_not_promised(workspace, monkeypatch):
+    monkeypatch.setattr(
+        "surehand.undo._moves.can_rename", lambda *paths: len({"usb" in path.parts for path in paths}) == 1
+    )
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {"film": "key", "usb/other": ""})
+    run = await run_doing(workspace, lambda: (workspace / "film").rename(workspace / "usb/film"))
+    with StoredRun.find(run.run_id).undoing(None, False, False, False, None) as (planned, _):
+        assert planned.preview().failed == {"film": "it is on another disk now, and it is still at usb/film"}
