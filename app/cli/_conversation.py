@@ -168,13 +168,15 @@ class Conversation:
         if not self.stored:
             raise ConfigError("There is nothing to take back yet.")
         has_follow_up = sum(work.outermost for work in self.stored.read().works.values()) > 1
-        names = self.stored.running_programs if force else []
-        if names and not agrees(f"Still running: {some_of(names)}. End that midway?"):
-            raise ConfigError("Nothing was changed.")
+        if force:
+            with self.stored.undoing(None, has_follow_up, redo, force) as (undo, _):
+                names = undo.preview().running
+            if names and not agrees(f"Still running: {some_of(names)}. End that midway?"):
+                raise ConfigError("Nothing was changed.")
         self.stored.make_way_for_undo(None, has_follow_up, redo, force)
         self._was_offered &= has_follow_up
         if self._session:
-            self._runner.run(self._session.close_tools_for_an_undo())
+            self._runner.run(self._session.reset_tools_for_an_undo())
         with self.stored.undoing(None, has_follow_up, redo, force) as (_, carry_out):
             return carry_out(force)
 

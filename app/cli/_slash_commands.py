@@ -65,6 +65,10 @@ class SlashCommands:
             self._command(name, argument)(argument)
         except ConfigError as error:
             tell(str(error))
+        except EOFError:
+            raise
+        except Exception as error:  # leaving would take the open Python and the sandbox's /tmp along
+            tell(f"/{name} failed: {type(error).__name__}: {error}")
         return True
 
     def run_during_work(self, typed: str) -> bool:

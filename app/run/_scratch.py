@@ -13,8 +13,8 @@ PAGE_BYTES = 14_000
 """The most that a tool shows at once."""
 
 
-def scratch_folder() -> Path:
-    folder = current_workspace() / SCRATCH_FOLDER
+def scratch_folder(workspace: Path | None = None) -> Path:
+    folder = (workspace or current_workspace()) / SCRATCH_FOLDER
     if folder.is_symlink():  # sandboxed code could aim our writes at the host with one
         folder.unlink()
     if not folder.is_dir():

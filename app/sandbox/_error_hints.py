@@ -25,7 +25,7 @@ def hint_for(error: BaseException, namespace: dict[str, Any]) -> str:
     if isinstance(error, FileNotFoundError) and error.filename:
         lines = _files_near(Path(error.filename))
     elif isinstance(error, NameError) and error.name:
-        lines = _import_for(error.name)
+        lines = [*_import_for(error.name)] or _set_aside_as(error.name, namespace)
     elif isinstance(error, KeyError | AttributeError):
         lines = _keys_in_use(error, namespace)
     elif isinstance(error, UnicodeDecodeError):
@@ -58,6 +58,15 @@ def _import_for(name: str) -> Iterator[str]:
         yield f"Add: {_USUAL_IMPORTS[name]}"
     elif name in sys.stdlib_module_names and importlib.util.find_spec(name):
         yield f"Add: import {name}"
+
+
+def _set_aside_as(name: str, namespace: dict[str, Any]) -> Iterator[str]:
+    way = "before_undo"
+    while isinstance(earlier := namespace.get("before_undo"), dict) and len(way) < 1000:
+        if name in earlier:
+            yield f"An undo set it aside, so it may be from undone work. It is in {way}[{name!r}]"
+            return
+        namespace, way = earlier, f"{way}['before_undo']"
 
 
 def _keys_in_use(error: BaseException, namespace: dict[str, Any]) -> Iterator[str]:

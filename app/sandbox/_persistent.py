@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 _HAS_THREADS, _FOLDER = b"\0has threads", b"\0folder "
 _NOT_RUN = (
-    "Not run: the user undid some of this conversation, which reset this tool. Its variables are gone, and it may "
-    "be in another folder. Look at the files, and then call it again."
+    "Not run: the user undid some of this conversation, which reset this tool. It has none of its variables, and it "
+    "may be in another folder. Look at the files, and then call it again."
 )
 
 
@@ -41,6 +41,8 @@ class JobResult:
     """Set if the process itself is gone."""
     after_restart: bool
     """An earlier process was lost, and no result has said so."""
+    set_aside: str = ""
+    """Where an undo put the earlier variables, if no result has said so."""
 
 
 class PersistentProcess(ABC):
@@ -54,7 +56,8 @@ class PersistentProcess(ABC):
         self._folder: Path | None = None
         """Where the last job ended, as the process saw it: in a sandbox, the host may not have that folder."""
         self._lock = LoopSafeLock()
-        self._unreported_restart = False
+        self._unreported_restart = self._has_left_its_folder = False
+        self._set_aside = ""
         self._inputs: Mapping[str, str] | None = None
         self._has_threads = self._has_worked = False
         self._refused_turn: object = None
@@ -76,8 +79,12 @@ class PersistentProcess(ABC):
         """A job that hands a workflow's inputs to later jobs, as data."""
 
     @abstractmethod
-    def _entering(self, folder: Path) -> str:
-        """A job that changes to the folder, or ends the process."""
+    async def _enter(self, process: Process, folder: Path) -> bool:
+        """False if the folder is gone."""
+
+    @abstractmethod
+    async def _start_over(self, process: Process, workspace: Path) -> str:
+        """Later jobs get none of its variables. One may hold a file's only copy, so this says where they are kept."""
 
     def saved_state(self) -> dict[str, Any]:
         """What the next process needs, to go on where this one is."""
@@ -113,15 +120,17 @@ class PersistentProcess(ABC):
                 await self._stop()
                 self._unreported_restart = True
             after_restart, self._unreported_restart = self._unreported_restart, False
+            set_aside, self._set_aside = self._set_aside, ""
             if self._process is None:
                 self._workspace, self._output, self._inputs = workspace, Output(), None
                 self._backend = self._backend or backend_for(workspace, self._offline)
                 self._process = self._start(self._backend, workspace)
-                self._has_threads, self._has_worked = False, True
+                self._has_threads, self._has_worked, self._has_left_its_folder = False, True, True
                 self._keep_the_sandbox(workspace)
-                await self._return_to_folder(self._process)
             elif isinstance(self._backend, Bubblewrap):
                 self._backend.hide_what_is_new()
+            if self._has_left_its_folder:
+                await self._return_to_folder(self._process)
             self._watch(self._process, self._is_busy)
             if (inputs := current_scope().inputs) is not None and inputs != self._inputs:
                 await self._prepare(self._process, self._assignment(inputs))
@@ -154,11 +163,29 @@ class PersistentProcess(ABC):
                 await channel.close()
             exit_code = process.exit_code.result() if process.exit_code.done() else None
             reported = report.result().removesuffix(_HAS_THREADS) if report.done() else None
-            return JobResult(self._output.take(), reported, not in_time, exit_code, after_restart)
+            return JobResult(self._output.take(), reported, not in_time, exit_code, after_restart, set_aside)
 
     async def _restart_after_an_undo(self) -> NoReturn:
-        await self._stop()
-        self._refuse(_NOT_RUN)  # with an empty variable or in another folder, it could delete other files
+        """With an empty variable or in another folder, the call that meets this could delete other files."""
+        self._refuse(f"{_NOT_RUN} {await self._set_variables_aside()}".strip())
+
+    async def reset_for_an_undo(self) -> None:
+        """The next job takes its state from the journal."""
+        async with self._lock:
+            self._set_aside = await self._set_variables_aside() or self._set_aside
+            self._folder = None
+            if not self._process:
+                await self.close()
+
+    async def _set_variables_aside(self) -> str:
+        if not (process := self._process) or not self._workspace:
+            return ""
+        where = await self._start_over(process, self._workspace)
+        if process.exit_code.done():
+            await self._stop()
+        await self._stop_watching(process)
+        self._unreported_restart, self._has_left_its_folder, self._inputs = not where, True, None
+        return where
 
     def _refuse(self, reason: str) -> NoReturn:
         """Also the later calls of the same reply, which were written before the model knew."""
@@ -175,7 +202,7 @@ class PersistentProcess(ABC):
             self._sandbox = keep_sandboxes(workspace)
 
     def _watch(self, process: Process, is_busy: Callable[[], bool], is_job: bool = False) -> None:
-        """So that an undo can end it."""
+        """So that an undo knows of it."""
         watched, run = self._watched_by.setdefault(process, {}), run_context()
         if run and run.checkpoints and run.run.id not in watched and (pid := process.host_pid()):
             watched[run.run.id] = run.checkpoints.watch(pid, is_busy, is_job)
@@ -197,18 +224,21 @@ class PersistentProcess(ABC):
 
     async def _end(self, process: Process) -> None:
         await process.stop()
+        await self._stop_watching(process)
+
+    async def _stop_watching(self, process: Process) -> None:
         for work in self._watched_by.pop(process, {}).values():
             await in_thread(work.note_end)
 
     async def _return_to_folder(self, process: Process) -> None:
-        if (folder := self._folder) and folder != self._workspace:
-            await self._prepare(process, self._entering(folder))
+        self._has_left_its_folder = False
+        if (folder := self._folder) and folder != self._workspace and not await self._enter(process, folder):
+            self._folder = None
             if process.exit_code.done():
-                self._folder = None
                 await self._stop()
-                self._refuse(f"Not run: this tool was in {folder}, which is gone. Its next call is in the workspace.")
+            self._refuse(f"Not run: this tool was in {folder}, which is gone. Its next call is in the workspace.")
 
-    async def _prepare(self, process: Process, job: str) -> None:
+    async def _prepare(self, process: Process, job: str) -> bytes | None:
         report = self._output.next_report()
         process.send(self._message(job))
         try:
@@ -217,6 +247,7 @@ class PersistentProcess(ABC):
             self._unreported_restart = True
             await self._stop()  # or the late report would be taken for the next job's
             raise
+        return report.result() if report.done() else None
 
     async def close(self) -> None:
         self._unreported_restart, self._folder = self._unreported_restart or self._process is not None, None
@@ -273,8 +304,19 @@ class PersistentPython(PersistentProcess):
     def _assignment(self, inputs: Mapping[str, str]) -> str:
         return f"inputs = {dict(inputs)!a}"
 
-    def _entering(self, folder: Path) -> str:
-        return f"try: __import__('os').chdir({str(folder)!a})\nexcept OSError: __import__('os')._exit(1)"
+    async def _enter(self, process: Process, folder: Path) -> bool:
+        return await self._runs_through(process, f"__import__('os').chdir({str(folder)!a})")
+
+    async def _start_over(self, process: Process, workspace: Path) -> str:
+        if await self._runs_through(process, "__start_over__()"):
+            return "An undo has moved the earlier variables and imports into the dict before_undo."
+        await self._stop()
+        return ""
+
+    async def _runs_through(self, process: Process, job: str) -> bool:
+        report = await self._prepare(process, job)
+        self._output.take()
+        return report is not None and not report.partition(b"\0")[0]
 
     async def run(self, job: str, workspace: Path, timeout: float) -> JobResult:
         finished = await super().run(job, workspace, timeout)

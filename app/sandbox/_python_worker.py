@@ -141,6 +141,15 @@ def attempt(source: str, namespace: dict[str, Any]) -> str:
     return ""
 
 
+def start_over(namespace: dict[str, Any], environment: dict[str, str]) -> None:
+    """After an undo. Nothing is dropped: it may be an only copy, and closing a database would write to its files."""
+    names = [name for name in namespace if not (name.startswith("__") and name.endswith("__"))]
+    namespace["before_undo"] = {name: namespace.pop(name) for name in names}
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(WORKSPACE)
+
+
 def sibling(name: str) -> Any:
     """Loaded by path, since our folder must not be where the agent's imports look."""
     path = os.path.join(os.path.dirname(__file__), f"{name}.py")  # noqa: PTH118, PTH120
@@ -159,6 +168,7 @@ def serve() -> None:
     vars(builtins)["llm"] = sibling("_worker_llm").Llm(channel.call, pipes.ToolError, pipes.as_json)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(builtins)["__start_over__"] = functools.partial(start_over, vars(main), dict(os.environ))
     sys.argv, sys.dont_write_bytecode = [""], True
     modules, fonts = EditedModules(), sibling("_chart_fonts").ChartFonts()
     sys.meta_path.insert(0, fonts)

@@ -6,6 +6,7 @@ A watched shell (see `Shell.watched`) marks each in its output as: U+001F, kind,
 
 import os
 import re
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -13,7 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..run import current_scope
+from .._disk import SCRATCH_FOLDER
+from .._threads import in_thread
+from ..run import current_scope, scratch_folder
 from ._backend import Backend, backend_for
 from ._output import KEPT_BYTES
 from ._persistent import JobResult, PersistentProcess
@@ -39,6 +42,9 @@ class PersistentShell(PersistentProcess):
         self._environment: dict[str, str] | None = None
         self._jobs: list[Process] = []
         self._unexported: set[str] = set()
+        self._first_variables: dict[str, str] = {}
+        self._changed_variables: set[str] = set()
+        """The exported ones that this shell's commands have set."""
         self._lost: set[str] = set()
         """The names of variables that an earlier shell had, and this one lacks."""
         self._may_lack_any_variable = False
@@ -62,10 +68,23 @@ class PersistentShell(PersistentProcess):
         self._lost, self._may_lack_any_variable = set(state.get("unexported", ())), True
 
     def _start(self, backend: Backend, workspace: Path) -> Process:
-        return Process(backend, self.shell.persistent(), workspace, self._variables(backend), self._output.feed)
+        self._changed_variables, self._first_variables = set(), self._variables(backend)
+        return Process(backend, self.shell.persistent(), workspace, self._first_variables, self._output.feed)
 
-    def _entering(self, folder: Path) -> str:
-        return self.shell.enter(str(folder))
+    async def _enter(self, process: Process, folder: Path) -> bool:
+        await self._prepare(process, self.shell.enter(str(folder)))
+        return not process.exit_code.done()
+
+    async def _start_over(self, process: Process, workspace: Path) -> str:
+        path = workspace / SCRATCH_FOLDER / f"variables-{secrets.token_hex(3)}"
+        saving = self.shell.save_variables(sorted({*self._unexported, *self._changed_variables}), str(path))
+        if saving and not process.exit_code.done():
+            with suppress(OSError):
+                await in_thread(lambda: scratch_folder(workspace))
+                await self._prepare(process, saving)
+        await self._stop()
+        is_saved = await in_thread(lambda: os.path.lexists(path))
+        return f"An undo has saved the earlier shell's variables in {path}." if is_saved else ""
 
     def _is_to_be_strict(self, command: str, lost: set[str]) -> bool:
         """With an empty variable, `rm -r ./$OLD` would delete other files than were meant."""
@@ -98,6 +117,8 @@ class PersistentShell(PersistentProcess):
             self._environment = dict(os.fsdecode(pair).split("=", 1) for pair in variables if pair.find(b"=") > 0)
             self._unexported = {os.fsdecode(name) for name in variables if name and b"=" not in name}
             self._unexported -= self._environment.keys()
+            changed = self._environment.items() - self._first_variables.items()
+            self._changed_variables = {name for name, _ in changed} - {*_SET_BY_THE_SHELL, "OLDPWD"}
             self._lost -= {*self._unexported, *self._environment}
         return finished
 
@@ -116,7 +137,7 @@ class PersistentShell(PersistentProcess):
         if self._is_to_be_strict(command, self._lost | self._unexported):
             command = self.shell.strictly(command)
         if self._folder and self._folder != workspace:
-            command = f"{self._entering(self._folder)}; {command}"
+            command = f"{self.shell.enter(str(self._folder))}; {command}"
         job = Process(backend, self.shell.once(command), workspace, self._variables(backend), partial(_append, log))
         job.exit_code.add_done_callback(lambda code: _close(log, code.result()))
         self._watch(job, lambda: not job.exit_code.done(), is_job=True)

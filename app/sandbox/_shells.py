@@ -26,6 +26,9 @@ class Shell(Protocol):
     def enter(self, folder: str) -> str:
         """A command that changes to the folder, or else ends the shell."""
 
+    def save_variables(self, names: list[str], path: str) -> str:
+        """A command that writes at least those to a file, or none if there is nothing to write."""
+
     def strictly(self, command: str) -> str:
         """The command, made to fail on a variable that is not set."""
 
@@ -53,6 +56,7 @@ def _program(*names: str) -> str:
 # The loop is joined into one line, so that bash's messages count the lines of the command alone.
 _BASH_LOOP = r"""
 exec 219>&1 >/dev/null 2>&1; _built_in=" $(builtin echo $(builtin compgen -v)) PIPESTATUS BASH_REMATCH FUNCNAME ";
+_built_in+="_ _built_in _marker _command _once _code _name _before ";
 while IFS= builtin read -r -d '' _marker && IFS= builtin read -r -d '' _command; do
     for _once in 1; do builtin eval "$_command" </dev/null >&219 2>&219 219>&-; done;
     _code=$?; builtin set +euxv;
@@ -61,7 +65,7 @@ while IFS= builtin read -r -d '' _marker && IFS= builtin read -r -d '' _command;
         while IFS= builtin read -r _name; do builtin printf '%s=%s\0' "$_name" "${!_name}"; done
             <<< "$(builtin compgen -e)";
         while IFS= builtin read -r _name; do
-            [[ $_name == _* || $_built_in == *" $_name "* ]] || builtin printf '%s\0' "$_name";
+            [[ $_name == _watch_* || $_built_in == *" $_name "* ]] || builtin printf '%s\0' "$_name";
         done <<< "$(builtin compgen -v)";
         builtin printf %s "$_marker";
     } >&219;
@@ -128,6 +132,9 @@ class BourneShell:
     def enter(self, folder: str) -> str:
         return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || exit; OLDPWD=$_before"
 
+    def save_variables(self, names: list[str], path: str) -> str:
+        return f"builtin umask 077; builtin declare -p -- {shlex.join(names)} > {shlex.quote(path)}" if names else ""
+
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"
 
@@ -152,6 +159,7 @@ $_jobs = [IO.StreamReader]::new([IO.Pipes.AnonymousPipeClientStream]::new('In', 
 $env:SUREHAND_JOBS = $null
 function _is_stderr($record) { $record.FullyQualifiedErrorId -like 'NativeCommandError*' }
 function _mark($kind, $line, $detail) { [Console]::Out.Write("$([char]31)swallowed $kind $([int]$line) $detail`n") }
+$_built_in = (Get-Variable).Name + '_built_in', '_job', '_marker', '_command', '_state'
 while ($null -ne ($_job = $_jobs.ReadLine())) {
     $_marker, $_command = [Text.Encoding]::UTF8.GetString([Convert]::FromBase64String($_job)) -split "`n", 2
     $global:LASTEXITCODE = 0; $_code = 0; $_watch = $null; $_is_check = $false; $_said_false = $false
@@ -203,6 +211,11 @@ class PowerShell:
     def enter(self, folder: str) -> str:
         change = f"Set-Location -LiteralPath ({self._literal(folder)}) -ErrorAction Stop"
         return f"try {{ {change} }} catch {{ [Environment]::Exit(1) }}"
+
+    def save_variables(self, names: list[str], path: str) -> str:
+        """Its reports do not name its variables."""
+        own = "Get-Variable | Where-Object { $_.Name -notin $_built_in }"
+        return f"{own} | Export-Clixml -Depth 3 -LiteralPath ({self._literal(path)})"
 
     def _literal(self, text: str) -> str:
         encoded = base64.b64encode(text.encode(errors="replace")).decode()

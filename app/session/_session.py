@@ -18,7 +18,7 @@ from ..exceptions import ConfigError
 from ..flow import PlanningFlow
 from ..run import Ask, RunResult, answer_as_text, new_run_id
 from ..sandbox import keep_sandboxes
-from ..tool import Bash, PythonExecute, call_function
+from ..tool import Bash, PythonExecute
 from ..undo import UndoReport
 from ._copying import Worker, agents_of, copy_of, held_open
 from ._stored import StoredRun
@@ -178,7 +178,7 @@ class Session(Generic[OutputT]):
     ) -> UndoReport:
         """As `surehand undo`: takes back all of the session, its latest follow-up, or what came after a step.
 
-        Its Python and shell restart. `force` also ends the programs that they are running.
+        The variables of its Python and shell are set aside. `force` also ends the programs that they are running.
         """
 
         def undo(dry_run: bool) -> UndoReport:
@@ -188,12 +188,12 @@ class Session(Generic[OutputT]):
         async with self._one_at_a_time:
             if self.is_running or not self._stored.exists:
                 raise ConfigError("Stop the work first." if self.is_running else "There is nothing to undo yet.")
-            ended = await in_thread(lambda: self._stored.running_programs) if force and not dry_run else []
+            ended = []
             if not dry_run and not self._options.is_closed:
-                await in_thread(
+                ended = await in_thread(
                     lambda: self._stored.make_way_for_undo(to_step, follow_up, redo, force, self._options.workspace)
                 )
-                await self._close_code_tools()
+                await self._reset_code_tools()
             report = await in_thread(lambda: undo(dry_run))
             if ended:
                 report.running = ended
@@ -261,13 +261,13 @@ class Session(Generic[OutputT]):
             raise ConfigError(f"The session {self.id} is at work. Stop it, or wait until it ends.")
         return "correction" if await turn.correct(order) else None
 
-    async def _close_code_tools(self) -> None:
-        """Nothing else is closed: a browser or a server may be in the middle of a job, and the sandbox has its /tmp."""
+    async def _reset_code_tools(self) -> None:
+        """Nothing else is reset: a browser or a server may be in the middle of a job, and the sandbox has its /tmp."""
         self._held.enter_context(keep_sandboxes((await in_thread(self._stored.read)).workspace))
         self._options.live_agents.clear()
         for tool in (tool for agent in agents_of(self.agent) for tool in tools_of(agent)):
             if isinstance(tool, PythonExecute | Bash):
-                await call_function(tool.cleanup, {})
+                await tool._reset_for_an_undo()
 
     async def _read_pending(self) -> None:
         pending = (await in_thread(self._stored.read)).pending if self._stored.exists else None

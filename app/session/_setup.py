@@ -97,8 +97,8 @@ class StandardSession(Session):
         async with self._one_at_a_time:
             return bool(self._turn and self.is_running and await self._turn.correct(Order(text, files)))
 
-    async def close_tools_for_an_undo(self) -> None:
-        await self._close_code_tools()
+    async def reset_tools_for_an_undo(self) -> None:
+        await self._reset_code_tools()
 
     def _own(self, agent: Worker) -> Worker:
         return agent

@@ -24,7 +24,6 @@ from ..undo import (
     plan_redo,
     plan_undo,
     recover,
-    running_programs,
     undo_folder,
     unfinished_log,
 )
@@ -116,12 +115,17 @@ class StoredRun:
         with closing(JournalFile(self.path)) as journal:
 
             def plan() -> Undo:
-                if redo:
-                    return plan_redo(journal, overwrite, workspace)
-                return plan_undo(journal, to_step, follow_up, workspace)
+                try:
+                    if redo:
+                        return plan_redo(journal, overwrite, workspace)
+                    return plan_undo(journal, to_step, follow_up, workspace)
+                except OSError as error:
+                    raise ConfigError(
+                        f"Nothing was changed: {error.strerror} ({error.filename}). Mend that, and ask again."
+                    ) from None
 
             def carry_out(changes_the_kept: bool) -> UndoReport:
-                undo.end_the_runs_programs(overwrite)
+                undo.make_way(overwrite)
                 return (plan() if had_live_work else undo).carry_out(journal, changes_the_kept)
 
             had_live_work = has_live_work(self.id)
@@ -139,15 +143,11 @@ class StoredRun:
 
     def make_way_for_undo(
         self, to_step: int | None, follow_up: bool, redo: bool, overwrite: bool, workspace: Path | None = None
-    ) -> None:
-        """Ends the run's programs all at once, before its tools are closed. Raises if that undo would be refused."""
+    ) -> list[str]:
+        """Before its tools are reset. Returns the programs that force ended, or raises if the undo would be refused."""
         with self.undoing(to_step, follow_up, redo, overwrite, workspace) as (undo, _):
             pass  # the journal is let go first, since a program's end may add to it
-        undo.end_the_runs_programs(overwrite)
-
-    @property
-    def running_programs(self) -> list[str]:
-        return running_programs(self.id)
+        return undo.make_way(overwrite)
 
     @property
     def has_had_an_undo(self) -> bool:

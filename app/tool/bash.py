@@ -73,6 +73,9 @@ class Bash(BaseTool):
     def _restore_state(self, saved: dict[str, Any]) -> None:
         self._session.restore_state(saved, current_workspace())
 
+    async def _reset_for_an_undo(self) -> None:
+        await self._session.reset_for_an_undo()
+
     def fork(self) -> Self:
         twin = self.model_copy()
         twin._session = PersistentShell()
@@ -121,4 +124,5 @@ def _failure(finished: JobResult, timeout: float) -> str | None:
 def _remark(finished: JobResult) -> str | None:
     if finished.exit_code is not None:
         return f"[The shell ended. {_NEW_SHELL}]"
-    return "[This ran in a new shell: check your folder and variables.]" if finished.after_restart else None
+    remark = f"This ran in a new shell: check your folder and variables. {finished.set_aside}".strip()
+    return f"[{remark}]" if finished.after_restart or finished.set_aside else None

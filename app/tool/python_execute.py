@@ -61,7 +61,7 @@ class PythonExecute(BaseTool):
         return PythonResult(
             output=await shortened(finished.output),
             error=_failure(finished, timeout),
-            system=f"[Before this call, {_GONE}]" if finished.after_restart else None,
+            system=_remark(finished),
         )
 
     def _saved_state(self) -> dict[str, Any]:
@@ -70,6 +70,9 @@ class PythonExecute(BaseTool):
     def _restore_state(self, saved: dict[str, Any]) -> None:
         self._session.restore_state(saved, current_workspace())
 
+    async def _reset_for_an_undo(self) -> None:
+        await self._session.reset_for_an_undo()
+
     def fork(self) -> Self:
         twin = self.model_copy()
         twin._session = PersistentPython()
@@ -77,6 +80,12 @@ class PythonExecute(BaseTool):
 
     async def cleanup(self) -> None:
         await self._session.close()
+
+
+def _remark(finished: JobResult) -> str | None:
+    if finished.after_restart:
+        return f"[Before this call, {_GONE}]"
+    return f"[{finished.set_aside}]" if finished.set_aside else None
 
 
 def _failure(finished: JobResult, timeout: float) -> str | None:

@@ -10,7 +10,6 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .._safe_reading import read_in_parts
 from ..snapshots import Entry, Listing
 from ._moves import MoveLog, Place
 
@@ -25,13 +24,6 @@ _TAKEN = "a newer journal of this database stands beside it"
 def database_of(name: str) -> str | None:
     """The name of the database whose journal this would be."""
     return next((name.removesuffix(end) for end in _ENDINGS if name.endswith(end)), None)
-
-
-def is_sqlite(path: Path) -> bool:
-    """A database or one of its journals."""
-    with suppress(OSError, ValueError):
-        return next(read_in_parts(path.with_name(database_of(path.name) or path.name), 16), b"") == b"SQLite format 3\0"
-    return False
 
 
 def _holds_changes(name: str, file: Entry | Place | None) -> bool:

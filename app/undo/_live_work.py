@@ -1,7 +1,8 @@
 """Processes and threads that a run started, and that may outlast its work. Each has a note in the home.
 
 Their changes must not pass for the person's, so the journal says that they ran on, and when they were over. And their
-variables are from the work that is taken back, so an undo of that run ends them first, from whichever process.
+variables are from the work that is taken back, so an undo marks their notes, from whichever process, and their owner
+then sets those aside. Only a forced undo ends a process, and only one that is in its way.
 """
 
 import json
@@ -9,7 +10,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, is_held, path_of
 from ..snapshots import Snapshots
-from ._open_files import unfinished_files
+from ._open_files import FileId, unfinished_files
 from ._overlap import overlap, runs_in_a_call
 
 PATIENCE_SECONDS = 10
@@ -132,18 +133,22 @@ def has_processes(run_id: str) -> bool:
     return bool(_processes_of(run_id))
 
 
-def running_programs(run_id: str) -> list[str]:
-    """The names of those that an undo would end in the middle of their work."""
+def running_programs(run_id: str, moving: Container[FileId]) -> list[str]:
+    """The names of those that are in the middle of their work, or of a file that is to move."""
     with _lock:
         has_unnoted = any(work.run_id == run_id and not work.has_a_note for work in _in_this_process)
     names = {"one that was started while the disk was full"} if has_unnoted else set()
-    for note in _processes_of(run_id).values():
-        for process, is_at_work in _programs_under(note):
-            if is_at_work:
-                names.add(process.name)
-            elif files := sorted(set(unfinished_files(process.pid))):
-                names.add(f"{process.name} (has not closed {some_of(files)})")
-    return sorted(names)
+    return sorted(names.union(*(_in_the_way(note, moving) for note in _processes_of(run_id).values())))
+
+
+def _in_the_way(note: _Note, moving: Container[FileId]) -> set[str]:
+    names = set()
+    for process, is_at_work in _programs_under(note):
+        if is_at_work:
+            names.add(process.name)
+        elif files := sorted(set(unfinished_files(process.pid, moving))):
+            names.add(f"{process.name} (has not closed {some_of(files)})")
+    return names
 
 
 def work_of_others(run_id: str, workspace: Path) -> list[str]:
@@ -170,21 +175,16 @@ def _programs_under(note: _Note) -> Iterator[tuple[_Program, bool]]:
                     yield _Program(process.pid, process.name()), process not in waiting or note.may_be_at_work
 
 
-def refuse_to_disturb_work(run_id: str, workspace: Path, ends_own_programs: bool) -> None:
+def refuse_to_disturb_work(run_id: str, workspace: Path) -> None:
     """A program that is rewriting a file may hold the only copy in its memory."""
     if others := work_of_others(run_id, workspace):
         raise ConfigError(
             f"Nothing was undone, since other work is still running in this workspace: {some_of(others)}. "
             "Wait for it, or stop it."
         )
-    if not ends_own_programs and (names := running_programs(run_id)):
-        raise ConfigError(
-            f"Nothing was undone, since programs that the agent started are still running: {some_of(names)}. "
-            "Wait for them, have the agent finish them, or force the undo, which ends them midway."
-        )
 
 
-def pids_to_be_ended(run_id: str) -> set[int]:
+def pids_of(run_id: str) -> set[int]:
     import psutil
 
     pids = set()
@@ -194,24 +194,32 @@ def pids_to_be_ended(run_id: str) -> set[int]:
     return pids
 
 
-def end_live_work(run_id: str, workspace: Path, is_forced: bool) -> None:
-    """Before an undo of that run. Its threads cannot be ended, so they are waited for."""
+def make_way(run_id: str, workspace: Path, moving: Container[FileId], is_forced: bool) -> list[str]:
+    """Before an undo of that run. Returns the programs that it ended. Threads cannot be, so they are waited for."""
     import psutil
 
     def threads() -> list[_Note]:
         return [note for _, note in _notes() if note.is_thread and note.run_id == run_id]
 
     _wait_until_none(threads, f"A tool of the run {run_id} was stopped, but is still at work")
-    ending = _processes_of(run_id)
-    refuse_to_disturb_work(run_id, workspace, is_forced)
-    with _suspended(list(ending.values())):
-        refuse_to_disturb_work(run_id, workspace, is_forced)  # now none can begin anything
-        for path, note in ending.items():
+    refuse_to_disturb_work(run_id, workspace)
+    if (names := running_programs(run_id, moving)) and not is_forced:
+        raise ConfigError(
+            f"Nothing was undone, since programs that the agent started are still running: {some_of(names)}. "
+            "Wait for them, have the agent finish them, or force the undo, which ends them midway."
+        )
+    notes = _processes_of(run_id)
+    ending = [note for note in notes.values() if is_forced and _in_the_way(note, moving)]
+    with _suspended(ending):
+        refuse_to_disturb_work(run_id, workspace)  # now none of those can begin another run's call
+        for path in notes:
             with suppress(OSError):
                 path.rename(path.with_suffix(".undone"))
+        for note in ending:
             with suppress(psutil.Error):
                 psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
-        _wait_until_none(lambda: list(filter(_is_alive, ending.values())), "Code that a run started could not be ended")
+        _wait_until_none(lambda: list(filter(_is_alive, ending)), "Code that a run started could not be ended")
+    return names
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from posixpath import dirname
 from .._safe_disk import folded, is_folder, refuse_links
 from ..snapshots import parents
 from ._databases import database_of, parted_from_its_database
-from ._live_work import pids_to_be_ended
+from ._live_work import pids_of
 from ._moves import Move, MoveLog, Place, Side
 from ._open_files import OpenFiles
 
@@ -34,7 +34,7 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
     for index in remaining:
         if reason := _own_obstacle(log, moves[index], sources.get(index), side, overwrite):
             held.setdefault(index, reason)
-    in_use = OpenFiles(pids_to_be_ended(log.run_id))
+    in_use = OpenFiles(pids_of(log.run_id))
     held |= {index: OPEN for index in remaining if _is_in_use(log, moves[index], sources.get(index), side, in_use)}
     forced = (at for at in sources if overwrite and _own_obstacle(log, moves[at], sources[at], side, False))
     done = set(range(len(moves))).difference(remaining)

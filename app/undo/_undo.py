@@ -11,12 +11,14 @@ from ..journal import JournalFile, Past, PastSnapshot, Record
 from ..snapshots import UNKNOWN, Listing, Snapshots, check_the_store, damaged_stores, with_store
 from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
+from ._databases import database_of
 from ._home_copies import make_home_copies
-from ._live_work import end_live_work, has_processes, refuse_to_disturb_work, running_programs, work_of_others
+from ._live_work import has_processes, make_way, refuse_to_disturb_work, running_programs, work_of_others
 from ._moves import Move, MoveLog, Side
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
+from ._open_files import FileId, id_of
 from ._overlap import working_in
-from ._plan import DAMAGED, LEFT_OUT, UndoPlan
+from ._plan import DAMAGED, UndoPlan
 from ._playback import VERSIONS_FOLDER, play, save_versions, stage
 from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
@@ -33,36 +35,28 @@ class Undo:
         refuse_to_risk_replacing(log, side)
         self.log, self.side, self.record, self.notes = log, side, record, list(notes)
         self.is_repeat = False
-        self._unrestorable: list[str] = []
         self._unmoved: set[str] = set()
         """Where the files are whose moves were left out of the log."""
 
     def preview(self) -> UndoReport:
         report = self._report(self.log.remaining(self.side), self._obstacles(False), self._obstacles(True))
-        if names := running_programs(self.log.run_id):
+        if names := running_programs(self.log.run_id, self._files_that_move()):
             report.running = names
             report.notes.append(f"Still running, so the undo must be forced: {some_of(names)}.")
-        elif warning := self._last_holders():
-            report.running = ["the open Python or shell"]
-            report.notes.append(warning)
         if others := work_of_others(self.log.run_id, self.log.workspace):
             report.notes.append(f"Still running, so the undo must wait: {some_of(others)}.")
-        elif has_processes(self.log.run_id):
-            report.notes.append(f"This ends the open Python, shells and background jobs of {self.log.run_id}.")
+        elif has_processes(self.log.run_id) and not names:
+            report.notes.append("The variables of the open Python and shell are set aside too.")
         return report
 
-    def _last_holders(self) -> str | None:
-        if self._unrestorable and has_processes(self.log.run_id):
-            return (
-                f"Undo cannot restore {some_of(self._unrestorable)}, and would end the open Python or shell, whose "
-                "variables may hold the only copy. Have the agent save that first, or force the undo."
-            )
-        return None
+    def make_way(self, is_forced: bool) -> list[str]:
+        """Returns the programs that it ended."""
+        return make_way(self.log.run_id, self.log.workspace, self._files_that_move(), is_forced)
 
-    def end_the_runs_programs(self, is_forced: bool) -> None:
-        if not is_forced and (warning := self._last_holders()):
-            raise ConfigError(f"Nothing was undone. {warning}")
-        end_live_work(self.log.run_id, self.log.workspace, is_forced)
+    def _files_that_move(self) -> set[FileId]:
+        moves = (move for index in self.log.remaining(self.side) if not (move := self.log.moves[index]).stays)
+        names = {place.name for move in moves for place in (move.before, move.after) if place}
+        return {id_of(self.log.workspace / name) for name in {*names, *map(database_of, names)} if name}
 
     def _report(self, indexes: list[int], held: dict[int, str], held_even_so: dict[int, str]) -> UndoReport:
         report = report_on(self.log, self.side, indexes, held, held_even_so)
@@ -96,7 +90,7 @@ class Undo:
         names = sorted({log.moves[index].name for index in remaining})
         begun = announce(paths, log.run_id, names, problems, only_copies)
         try:
-            refuse_to_disturb_work(log.run_id, log.workspace, True)  # a call that begins from now on is held back
+            refuse_to_disturb_work(log.run_id, log.workspace)  # a call that begins from now on is held back
         except ConfigError:
             withdraw(begun)
             raise
@@ -146,7 +140,6 @@ class NewUndo(Undo):
         log.moves, log.problems = plan.moves, plan.lost
         record = {"type": "undo", "when": "undo", "to": to_record, "digest": to.digest}
         super().__init__(log, "after", record)
-        self._unrestorable = sorted(name for name, why in plan.lost.items() if why in (LEFT_OUT, DAMAGED))
         if DAMAGED in plan.lost.values():
             self.notes += [f"What is left of a damaged store is kept in {path}" for path in damaged_stores()]
         if unseen := plan.unseen():

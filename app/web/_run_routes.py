@@ -178,7 +178,7 @@ async def undo_run(sessions: OurSessions, run: TheRun, choice: UndoChoice) -> Un
             await asyncio.to_thread(
                 run.make_way_for_undo, choice.to_step, choice.follow_up, choice.redo, choice.overwrite
             )
-            await sessions.close_tools_for_an_undo(run.id)
+            await sessions.reset_tools_for_an_undo(run.id)
         return await asyncio.to_thread(_undo, run, choice)
 
 

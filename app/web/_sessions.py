@@ -143,9 +143,9 @@ class Sessions:
     async def state_of(self, run: StoredRun) -> RunState:
         return self.state_if_running(run) or await asyncio.to_thread(state_at_rest, run)
 
-    async def close_tools_for_an_undo(self, run_id: str) -> None:
+    async def reset_tools_for_an_undo(self, run_id: str) -> None:
         if session := self._open.get(run_id):
-            await session.close_tools_for_an_undo()
+            await session.reset_tools_for_an_undo()
 
     async def let_go(self, run_id: str) -> None:
         """Stops its work, and closes its tools."""

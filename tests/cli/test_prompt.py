@@ -10,6 +10,7 @@ import pexpect
 import pytest
 from product import PROMPT, bash, plan, python, wait_until
 
+from surehand.cli._slash_commands import SlashCommands
 from surehand.session import StoredRun
 from surehand.testing import ScriptedModel, call, fail
 
@@ -244,3 +245,9 @@ def test_an_undo_leaves_mcp_servers_and_asks_before_it_ends_a_job(product, works
     [before], [after] = model.requests[1].results, model.requests[4].results
     assert int(before) == int(after)
     assert "First" not in str(said_by_the_user(model.requests[4]))
+
+
+def test_a_command_that_breaks_does_not_end_the_conversation(monkeypatch, capsys):
+    monkeypatch.setattr(SlashCommands, "_redo", lambda *arguments: 1 / 0)
+    assert SlashCommands(None).run("/redo")
+    assert "/redo failed: ZeroDivisionError" in capsys.readouterr().err

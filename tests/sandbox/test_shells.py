@@ -183,3 +183,12 @@ async def test_a_new_shell_starts_in_the_folder_of_the_last_or_runs_nothing(open
         await run("echo 1 > stray")
     await run("echo 1 > meant")
     assert [path.name for path in workspace.glob("[!.]*")] == ["meant"]
+
+
+async def test_powershells_variables_outlast_an_undo(opened, powershell, workspace):
+    run = opened(session := PersistentShell(powershell))
+    await run("$text = 'only copy'")
+    await session.reset_for_an_undo()
+    [path] = workspace.glob(".surehand/variables-*")
+    _, output, _ = await run(f"(Import-Clixml '{path}' | Where-Object Name -eq text).Value; Test-Path variable:text")
+    assert output.split("\n")[:2] == ["only copy", "False"]

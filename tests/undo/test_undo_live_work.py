@@ -1,8 +1,10 @@
 """Work that outlasts a request, and files that come while one is under way."""
 
 import asyncio
+import errno
 import mmap
 import os
+import re
 import sys
 import threading
 import time
@@ -27,6 +29,7 @@ from surehand.undo import _live_work as live_work
 from surehand.undo import _undo, undos_since
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="It uses bash, modes or long paths.")
+SHOWING = 'echo "$text$_hidden${list[1]}$SHARED" >> saved'
 MOVE_ON_CUE = "until [ -d .git ]; do sleep 0.02; done; mv mine moved; echo late > late; touch .git/over; sleep 600"
 IN_A_THREAD = """
 import os, threading, time
@@ -126,7 +129,7 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
     with scripted(opening, bash("cd out"), job, "Done.", *refused, later, bash("echo work > newer")) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
-            assert "This ends the open Python" in (await session.undo(dry_run=True)).notes[-1]
+            assert "python (has not closed log), sleep" in (await session.undo(dry_run=True)).notes[-1]
             assert sleepers()
             assert is_whole(
                 await (undo_from_outside(session.id, True) if is_from_outside else session.undo(force=True))
@@ -525,8 +528,6 @@ async def test_talk_from_before_a_run_is_told_of_an_undo_once(workspace, monkeyp
         "ends_first = 'import ctypes, threading, time; threading.Thread(target=time.sleep, args=[600]).start(); '\n"
         "child = subprocess.Popen([sys.executable, '-c', ends_first + 'ctypes.CDLL(None).pthread_exit(None)'])\n"
         "while psutil.Process(child.pid).status() != 'zombie': pass",
-        "import ctypes, os; open('a', 'w').write('only copy'); file = os.open('a', os.O_RDONLY)\n"
-        "ctypes.CDLL(None).mmap(None, 9, 1, 1, file, 0); os.close(file); os.remove('a')",
         "import ctypes, time; work = ctypes.CFUNCTYPE(None)(lambda: time.sleep(600))\n"
         "ctypes.CDLL(None).pthread_create(ctypes.byref(ctypes.c_ulong()), None, work, None); time.sleep(0.2)",
         "import os; open('a', 'w').write('only copy'); reader = open('a'); os.remove('a')",
@@ -552,14 +553,18 @@ async def test_a_python_that_only_seems_idle_is_not_ended_unasked(workspace, cod
 @posix_only
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["DELETE", "WAL"])
-async def test_an_idle_connection_to_a_database_does_not_stop_an_undo(workspace, mode):
+async def test_an_idle_connection_stops_only_an_undo_that_moves_its_database(workspace, mode):
     script = f"PRAGMA journal_mode={mode}; CREATE TABLE t(x)"
-    with scripted(python(f"import sqlite3; db = sqlite3.connect('a.db'); db.executescript({script!r})")) as model:
+    connecting = python(f"import sqlite3; db = sqlite3.connect('a.db'); db.executescript({script!r})")
+    with scripted(connecting, "Done.", bash("touch report")) as model:
         async with Session(Manus(llm=model.llm())) as session:
-            await session.send("Go")
-            assert (workspace / "a.db").exists()
-            assert is_whole(await session.undo())
-    assert not (workspace / "a.db").exists()
+            await session.send("First")
+            await session.send("Second")
+            assert is_whole(await undo_from_outside(session.id, follow_up=True))
+            with pytest.raises(ConfigError, match=r"has not closed a\.db"):
+                await session.undo()
+            assert is_whole(await session.undo(force=True))
+    assert not texts(workspace)
 
 
 @posix_only
@@ -603,14 +608,72 @@ async def test_force_does_not_end_a_later_runs_job_in_the_same_shell(workspace):
                 await undo_from_outside(results[0].run_id, force=True)
 
 
-async def test_a_python_that_may_hold_what_cannot_be_restored_is_ended_only_by_force(workspace, monkeypatch):
-    monkeypatch.setattr(_snapshots, "MAX_FILE_BYTES", 3)
-    write(workspace, {"large": "the only copy"})
-    with scripted(python("data = open('large').read(); open('large', 'w').close()")) as model:
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_from_outside", "force"), [(False, False), (True, False), (True, True)])
+async def test_pythons_variables_are_set_aside_through_any_number_of_undos(workspace, is_from_outside, force):
+    def keeping(request):
+        told.append(request.messages[-1]["content"])
+        return python("open('saved', 'w').write(before_undo['before_undo']['data'] + os.getenv('MODE', ''))")
+
+    told, refused = [], [python("1")] if is_from_outside else []
+    taking = python("import os; data = 'only copy'; os.environ['MODE'] = 'undone'; os.mkdir('out'); os.chdir('out')")
+    second, third = [*refused, python("other = 1"), "Done."], [*refused, python("import os; data"), keeping]
+    with scripted(taking, "Done.", *second, *third) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            for request in ("First", "Second"):
+                await session.send(request)
+                assert is_whole(await (undo_from_outside(session.id, force) if is_from_outside else session.undo()))
+            await session.send("Third")
+    assert "It is in before_undo['before_undo']['data']" in told[0]
+    assert texts(workspace) == {"saved": "only copy"}
+
+
+@pytest.mark.slow
+async def test_python_is_not_ended_where_its_folder_is_gone(workspace):
+    (workspace / "old").mkdir()
+    first = [python("import os; os.chdir('old'); data = 'only copy'"), "Done.", python("1"), "Done."]
+    with scripted(*first, *[python("open('saved', 'a').write(before_undo['data'])")] * 2) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await session.send("Second")
+            await session.undo(follow_up=True)
+            (workspace / "old").rmdir()
+            await session.send("Third")
+    assert texts(workspace) == {"saved": "only copy"}
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize("is_from_outside", [False, True])
+async def test_the_shells_variables_are_saved(workspace, is_from_outside):
+    def keeping(request):
+        path = re.search(r"variables in (\S+)\.", request.messages[-1]["content"])[1]
+        return calls(bash(f"env | grep -c SHARED > saved; source {path}"), bash(SHOWING))
+
+    taking = bash("text=$'only\\ncopy'; _hidden=1; list=(1 2); export SHARED=3")
+    with scripted(taking, "Done.", bash("true"), keeping) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await (undo_from_outside(session.id) if is_from_outside else session.undo())
+            await session.send("Second")
+    assert texts(workspace) == {"saved": "0\nonly\ncopy123\n"}
+
+
+@posix_only
+@pytest.mark.slow
+async def test_a_shell_with_no_variables_leaves_nothing_behind(workspace):
+    with scripted(bash("mkdir out; cd out; ls | wc")) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("Go")
-            assert (await session.undo(dry_run=True)).running
-            for undoing in (session.undo(), undo_from_outside(session.id)):
-                with pytest.raises(ConfigError, match="may hold the only copy"):
-                    await undoing
-            assert list((await session.undo(force=True)).failed) == ["large"]
+            await session.undo()
+    assert not list(workspace.glob(".surehand/variables*"))
+
+
+async def test_a_full_disk_while_an_undo_is_planned_gets_advice(workspace, monkeypatch):
+    def fail(path, other):
+        raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    run = await run_doing(workspace, (workspace / "made").touch)
+    monkeypatch.setattr("surehand.undo._moves.can_rename", fail)
+    with pytest.raises(ConfigError, match="Nothing was changed: No space left"):
+        await undo_from_outside(run.run_id)

@@ -112,13 +112,12 @@ export const SENTENCES = {
   "Still running, so the undo must wait: {}.": "以下工作仍在进行，需等待后再撤销：{1}。",
   "Nothing was undone, since other work is still running in this workspace: {}. Wait for it, or stop it.": "没有撤销任何内容，因为这个工作区里还有其他工作在进行：{1}。请等待或停止它。",
   "Files that --recover lacks, and that a program could now destroy, have a spare in {}": "--recover 没有保存、又可能被程序毁掉的文件，在 {1} 中有备份",
-  "This ends the open Python, shells and background jobs of {}.": "这会结束 {1} 仍在运行的 Python、终端和后台任务。",
+  "The variables of the open Python and shell are set aside too.": "已打开的 Python 和 shell 的变量也会被移出保留。",
   "What was set aside is in {}": "移出保留的文件在 {1}",
   "Folders that stay, since they hold other files or are in use: {}": "以下文件夹中还有其他文件或正被使用，因此保留：{1}",
   "Not looked into, so what is in them stays as it is: {}": "以下内容未被检查，其中的文件保持原样：{1}",
   "The run {} has worked in this workspace too.": "任务 {1} 也使用过这个工作区。",
   "Nothing was changed, since on the disk that holds {} a move may replace a file of the same name. A cloud drive may hide a file that someone has just saved, which would then be lost. If nobody else writes there, or once you have refreshed its mount, set allow_any_disk = true under [undo] in the config, and ask again.": "没有做任何改动，因为 {1} 所在的磁盘在移动文件时可能覆盖同名文件。云盘可能还没有显示别人刚保存的文件，那个文件就会丢失。如果没有别人在那里写入，或者你已刷新挂载，请在配置的 [undo] 下设置 allow_any_disk = true，然后重试。",
-  "Undo cannot restore {}, and would end the open Python or shell, whose variables may hold the only copy. Have the agent save that first, or force the undo.": "撤销无法恢复 {1}，而且会结束已打开的 Python 或 shell，它们的变量里可能有唯一的副本。请先让智能体保存，或者强制撤销。",
   "An earlier undo still stands. To take that back too, redo again.": "更早的一次撤销仍然有效。如要一并取消，请再次重做。",
 
   // Files
