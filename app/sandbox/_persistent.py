@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 _HAS_THREADS, _FOLDER = b"\0has threads", b"\0folder "
 _NOT_RUN = (
-    "Not run: the user undid some of this conversation, which reset this tool. It has none of its variables, and it "
-    "may be in another folder. Look at the files, and then call it again."
+    "Not run: the user undid some of this conversation, which reset this tool. Do not count on its variables or its "
+    "folder. Look at the files, and then call it again."
 )
 
 

@@ -78,13 +78,18 @@ class PersistentShell(PersistentProcess):
     async def _start_over(self, process: Process, workspace: Path) -> str:
         path = workspace / SCRATCH_FOLDER / f"variables-{secrets.token_hex(3)}"
         saving = self.shell.save_variables(sorted({*self._unexported, *self._changed_variables}), str(path))
+        where, report = "", None
         if saving and not process.exit_code.done():
             with suppress(OSError):
                 await in_thread(lambda: scratch_folder(workspace))
-                await self._prepare(process, saving)
+                report = await self._prepare(process, saving)
+            if report and report.startswith(b"0\0"):
+                where = f"An undo has saved the earlier shell's variables in {path}."
+            elif await self._enter(process, workspace):
+                self._output.take()
+                return "The shell's variables could not be saved, so it still has them, even from undone work."
         await self._stop()
-        is_saved = await in_thread(lambda: os.path.lexists(path))
-        return f"An undo has saved the earlier shell's variables in {path}." if is_saved else ""
+        return where
 
     def _is_to_be_strict(self, command: str, lost: set[str]) -> bool:
         """With an empty variable, `rm -r ./$OLD` would delete other files than were meant."""

@@ -133,7 +133,8 @@ class BourneShell:
         return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || exit; OLDPWD=$_before"
 
     def save_variables(self, names: list[str], path: str) -> str:
-        return f"builtin umask 077; builtin declare -p -- {shlex.join(names)} > {shlex.quote(path)}" if names else ""
+        printing = f"builtin declare -p -- {shlex.join(names)}"
+        return f"(builtin umask 077; {printing} | command -p cat > {shlex.quote(path)})" if names else ""
 
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"
@@ -215,7 +216,7 @@ class PowerShell:
     def save_variables(self, names: list[str], path: str) -> str:
         """Its reports do not name its variables."""
         own = "Get-Variable | Where-Object { $_.Name -notin $_built_in }"
-        return f"{own} | Export-Clixml -Depth 3 -LiteralPath ({self._literal(path)})"
+        return f"{own} | Export-Clixml -ErrorAction Stop -Depth 3 -LiteralPath ({self._literal(path)})"
 
     def _literal(self, text: str) -> str:
         encoded = base64.b64encode(text.encode(errors="replace")).decode()

@@ -18,8 +18,8 @@ from surehand.config import home_folder
 from surehand.exceptions import ConfigError
 from surehand.flow import PlanningFlow
 from surehand.session import Session, StoredRun, delete_runs
+from surehand.snapshots import UNKNOWN, forget_runs
 from surehand.snapshots import _snapshots as snapshots
-from surehand.snapshots import forget_runs
 from surehand.snapshots._packing import digest_of
 from surehand.tool import ToolCollection, tool
 from surehand.undo import _playback, _spares, needs_its_snapshots, undos_since
@@ -252,6 +252,22 @@ async def test_a_workflow_is_not_replayed_over_an_only_copy(workspace, tmp_path,
     if content == "plain":
         shutil.rmtree(workspace / "mine")
         assert (await session.resume()).status == "success"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It uses bash.")
+async def test_a_repository_that_format_1_did_not_list_does_not_stop_a_replay(workspace, tmp_path, monkeypatch):
+    def as_in_format_1(self, digest):
+        entries = listing(self, digest).items()
+        return {name: entry._replace(inode=UNKNOWN) for name, entry in entries if entry.kind != "unseen"}
+
+    write(workspace, {"data": "plain", ".git/HEAD": "main"})
+    (tmp_path / "job.toml").write_text(ARCHIVING)
+    session = Session(PlanningFlow(Manus()))
+    await session.run_workflow(tmp_path / "job.toml")
+    await session.undo()
+    listing = snapshots.Snapshots.listing
+    monkeypatch.setattr(snapshots.Snapshots, "listing", as_in_format_1)
+    assert (await session.resume()).status == "success"
 
 
 @pytest.mark.parametrize(("content", "is_held"), [("key", True), ("plain", False)])

@@ -661,6 +661,17 @@ async def test_the_shells_variables_are_saved(workspace, is_from_outside):
 
 @posix_only
 @pytest.mark.slow
+async def test_a_shell_keeps_the_variables_that_it_cannot_save(workspace):
+    with scripted(bash("text=kept; mkdir out; cd out; ulimit -S -f 0"), "Done.", bash('touch "$text"')) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            assert is_whole(await session.undo())
+            await session.send("Second")
+    assert texts(workspace) == {"kept": ""}
+
+
+@posix_only
+@pytest.mark.slow
 async def test_a_shell_with_no_variables_leaves_nothing_behind(workspace):
     with scripted(bash("mkdir out; cd out; ls | wc")) as model:
         async with Session(Manus(llm=model.llm())) as session:
