@@ -18,9 +18,9 @@ from ..snapshots import damaged_stores, forget_runs
 from ..undo import (
     Undo,
     UndoReport,
+    has_had_an_undo,
     has_live_work,
     has_unlogged_undo,
-    needs_its_snapshots,
     plan_redo,
     plan_undo,
     recover,
@@ -151,8 +151,7 @@ class StoredRun:
 
     @property
     def has_had_an_undo(self) -> bool:
-        """Until the person deletes what it set aside."""
-        return undo_folder(self.id).exists()
+        return has_had_an_undo(self.id)
 
     def review(self, accept: bool) -> list[str]:
         """Settles a run that needs a review, as a success or a failure. Returns what the person should be told."""
@@ -168,18 +167,15 @@ class StoredRun:
         """Why it was kept, if it was."""
         try:
             with lock_for(self.path).acquire(blocking=False):
+                was_undone = self.has_had_an_undo
                 with suppress(ConfigError):
                     if unfinished_log(self.read()):
                         return f"An undo of {self.id} was cut short, so it was kept. To finish: surehand undo {self.id}"
-                    if is_pruned and has_unlogged_undo(read_records(self.path)[0]):
-                        return (
-                            f"{self.id} was kept, since only its snapshots hold what an undo by the first release "
-                            f"replaced. To delete it anyway: surehand runs --delete {self.id}"
-                        )
-                if is_pruned and needs_its_snapshots(self.id):
+                    was_undone = was_undone or has_unlogged_undo(read_records(self.path)[0])
+                if is_pruned and was_undone:
                     return (
-                        f"{self.id} was kept, since an undo of it left files of two ages, and --recover needs it. "
-                        f"To delete it anyway: surehand runs --delete {self.id}"
+                        f"{self.id} was kept, since it was undone, and only its snapshots may hold what the undo "
+                        f"found. To delete it anyway: surehand runs --delete {self.id}"
                     )
                 self.path.unlink()
         except Timeout:

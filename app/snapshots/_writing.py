@@ -32,7 +32,7 @@ def part_name(file: str, number: int) -> str:
     return f"{file}/{number}"
 
 
-def without_parts(listing: Listing) -> Listing:
+def _without_parts(listing: Listing) -> Listing:
     return {name: entry for name, entry in listing.items() if not listing.get(dirname(name), Entry("")).is_file}
 
 
@@ -40,7 +40,7 @@ def write_out(listing: Listing, folder: Path) -> list[str]:
     """Makes a new folder of a whole snapshot. Returns the names that it lacks."""
     folder.mkdir()
     lacking = []
-    for name, entry in sorted(without_parts(listing).items()):
+    for name, entry in sorted(_without_parts(listing).items()):
         try:
             with pinned(folder / name, make_folders=True) as path:
                 if entry.kind in ("left out", "unseen"):

@@ -13,10 +13,9 @@ from ..journal import JournalWriter
 from ..snapshots import Snapshots, expire_snapshots
 from ._authors import changed_by_the_run
 from ._live_work import LiveWork, has_work_running
-from ._moves import refuse_if_half_undone
+from ._moves import has_had_an_undo, refuse_if_half_undone
 from ._overlap import runs_met, start_working, stop_working
 from ._replay_guard import refuse_to_replay_over_only_copies
-from ._spares import needs_its_snapshots
 
 
 class Checkpoints:
@@ -62,7 +61,7 @@ class Checkpoints:
         if when == "end":
             await self._stop_working()
             with suppress(ConfigError):
-                await in_thread(lambda: expire_snapshots(needs_its_snapshots))
+                await in_thread(lambda: expire_snapshots(has_had_an_undo))
         return news
 
     def watch(self, pid: int | None, is_busy: Callable[[], bool], is_job: bool = False) -> LiveWork:

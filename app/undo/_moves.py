@@ -77,6 +77,11 @@ def undo_folder(run_id: str) -> Path:
     return home_folder() / "undo" / run_id
 
 
+def has_had_an_undo(run_id: str) -> bool:
+    """Until the person deletes what it set aside, the run's snapshots are kept too."""
+    return undo_folder(run_id).exists()
+
+
 class MoveLog:
     def __init__(self, run_id: str, name: str, workspace: Path) -> None:
         self.run_id, self.name, self.workspace = run_id, name, workspace

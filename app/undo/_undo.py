@@ -22,7 +22,7 @@ from ._plan import DAMAGED, UndoPlan
 from ._playback import VERSIONS_FOLDER, play, save_versions, stage
 from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
-from ._spares import Spares, files_of_another_age
+from ._spares import make_spares
 from ._unsafe_disks import refuse_to_risk_replacing
 
 
@@ -95,17 +95,13 @@ class Undo:
             withdraw(begun)
             raise
         self.notes += note_what_is_found(log)
-        others = files_of_another_age(log, self.record["digest"]) if self.record else None
-        spares = Spares(log, self.side, {*log.problems, *self._unmoved}, others or set())
+        self.notes += make_spares(log, self.side, {*log.problems, *self._unmoved})
         if self.record:
             log.finished = None
             log.save()
             facts = {"moves": log.name, "side": self.side, "workspace": str(log.workspace)}
             journal.append(self.record | facts, sync=True)
         failed = play(log, self.side, overwrite)
-        if not (failed or problems or overwrite) and others == set():  # a forced move may carry an edit along
-            spares.let_go()
-        self.notes += spares.notes()
         uncopied = make_home_copies(log)
         hard = {index: why for index, why in failed.items() if overwrite or why not in (EDITED, IN_THE_WAY)}
         report = self._report(list({*remaining, *failed, *range(count, len(log.moves))}), failed, hard)

@@ -22,7 +22,7 @@ from surehand.snapshots import UNKNOWN, forget_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots._packing import digest_of
 from surehand.tool import ToolCollection, tool
-from surehand.undo import _playback, _spares, needs_its_snapshots, undos_since
+from surehand.undo import _playback, _spares, undos_since
 from surehand.undo._moves import _make_undo_folder
 from surehand.undo._obstacles import IN_THE_WAY
 
@@ -105,9 +105,7 @@ def spares():
 
 
 @pytest.mark.parametrize("seed", range(30))
-async def test_what_a_program_clears_away_among_files_of_two_ages_can_be_had_again(
-    seed, workspace, tmp_path, monkeypatch
-):
+async def test_all_that_a_program_clears_away_after_an_undo_can_be_had_again(seed, workspace, tmp_path, monkeypatch):
     draw = random.Random(seed)
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", draw.choice([0, 10_000]))
@@ -129,53 +127,63 @@ async def test_what_a_program_clears_away_among_files_of_two_ages_can_be_had_aga
 
     put_in = _playback._put_in
     write(workspace, {"db/a": "key one", "old/a": "plain one"})
-    aimed_at = texts(workspace)
     run = StoredRun.find((await run_doing(workspace, scribble)).run_id)
     if is_a_redo := seed % 2:
-        aimed_at = texts(workspace)
         undo()
     scribble()
     aside = [path for path in home_folder().glob("undo/*/*/set-aside/**/*") if path.is_file()]
     before = {*texts(workspace).values(), *(path.read_text() for path in aside)}
-    folders = {folder: texts(workspace / folder) for folder in ("db", "old")}
     monkeypatch.setattr(_playback, "_put_in", cut_short if seed % 3 == 0 else put_in)
     with suppress(KeyboardInterrupt):
         (redo if is_a_redo else undo)(force=draw.random() < 0.5)
-    if texts(workspace) == aimed_at:
-        return
-    for folder in (folder for folder, files in folders.items() if texts(workspace / folder) != files):
-        shutil.rmtree(workspace / folder)
+    shutil.rmtree(workspace)
     with closing(sqlite3.connect(home_folder() / "snapshots.sqlite")) as store, store:
         store.execute("UPDATE kept SET taken = 0")
     await run_doing(tmp_path / "elsewhere")
     delete_runs([run], are_pruned=True)
     run.recover(tmp_path / "out")
-    places = (workspace, tmp_path / "out", home_folder() / "undo")
+    places = (tmp_path / "out", home_folder() / "undo")
     assert before <= {text for place in places for text in texts(place).values()}
 
 
-@pytest.mark.parametrize("added", [[], ["db/new-index"], ["db/packs/new"], ["data/new"]])
-async def test_a_whole_undo_beside_a_later_file_keeps_its_snapshots_and_a_spare(workspace, monkeypatch, added):
+async def test_finishing_a_killed_undo_gives_a_later_file_a_spare(workspace, monkeypatch):
+    def play(*arguments):
+        raise KeyboardInterrupt
+
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
-    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 10)
-    write(workspace, {"db/index": "old", "db/large": "stored only in parts", "data/note": "untouched"})
-    run = await run_doing(workspace, (workspace / "db/index").unlink)
-    write(workspace, dict.fromkeys(added, "key"))
+    await run_doing(workspace, lambda: write(workspace, {"db/index": "new"}))
+    with monkeypatch.context() as killing, suppress(KeyboardInterrupt):
+        killing.setattr("surehand.undo._undo.play", play)
+        undo()
+    write(workspace, {"data/mine": "key"})
     assert is_whole(undo())
-    assert (needs_its_snapshots(run.run_id), spares()) == (bool(added), {"key"} if added else set())
+    assert spares() == {"key"}
+
+
+async def test_what_moves_on_another_disk_is_copied_to_the_home(workspace, monkeypatch):
+    monkeypatch.setattr(
+        "surehand.undo._moves.can_rename", lambda *paths: len({path.is_relative_to(workspace) for path in paths}) == 1
+    )
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
+    write(workspace, {"trip/film": "key"})
+    await run_doing(workspace, lambda: (workspace / "trip/film").rename(workspace / "film"))
+    assert is_whole(undo())
+    shutil.rmtree(workspace)
+    assert spares() == {"key"}
 
 
 @pytest.mark.parametrize("room", [0, 10_000])
-async def test_an_only_copy_that_is_brought_into_a_folder_outlasts_that_folder(workspace, monkeypatch, room):
+async def test_an_only_copy_outlasts_its_folder_whether_or_not_the_undo_moved_it(workspace, monkeypatch, room):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", room)
     write(workspace, {"trip/film": "key, moved", "trip/other": "key, untouched"})
     await run_doing(workspace, lambda: (workspace / "trip/film").rename(workspace / "film"))
     report = undo()
     assert is_whole(report)
-    assert any(note.endswith("writes over the file: trip/film") for note in report.notes) == (not room)
+    assert any(note.endswith("writes over the file: film, trip/other") for note in report.notes) == (not room)
     shutil.rmtree(workspace / "trip")
-    assert spares() == {"key, moved"}
+    assert spares() == {"key, moved", "key, untouched"}
 
 
 @pytest.mark.parametrize("room", [0, 10_000])
@@ -187,17 +195,7 @@ async def test_so_does_a_repository_with_its_empty_folders(workspace, monkeypatc
     assert is_whole(undo())
     shutil.rmtree(workspace / "site")
     assert spares() == {"history"}
-    assert any(home_folder().glob("undo/*/*/spares-*/*/site/.git/refs"))
-
-
-async def test_so_does_one_that_a_redo_brings(workspace, monkeypatch):
-    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
-    await run_doing(workspace, lambda: write(workspace, {"trip/film": "key"}))
-    assert is_whole(undo())
-    assert not spares()
-    assert is_whole(redo())
-    shutil.rmtree(workspace / "trip")
-    assert spares() == {"key"}
+    assert any(home_folder().glob("undo/*/*/spares-*/renamed/.git/refs"))
 
 
 async def test_the_spare_of_a_file_that_cannot_go_back_outlasts_writing_over_it(workspace, monkeypatch):
@@ -208,15 +206,6 @@ async def test_the_spare_of_a_file_that_cannot_go_back_outlasts_writing_over_it(
     assert list(undo().failed) == ["data"]
     (workspace / "data").write_text("played over")
     assert spares() == {"key and rows"}
-
-
-async def test_what_an_index_in_another_folder_lists_gets_a_spare(workspace, monkeypatch):
-    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
-    write(workspace, {"film": "key 1", "repo/refs/main": "old", "repo/objects/old": "key 2", "other/a": "key 3"})
-    after = {"repo/refs/main": "new", "packs/new": "key 1, packed"}
-    await run_doing(workspace, (workspace / "film").unlink, lambda: write(workspace, after))
-    assert not is_whole(undo())
-    assert spares() == {"key 1, packed", "key 2"}
 
 
 async def test_an_undo_that_can_move_nothing_still_makes_spares_and_stores_no_named_secret(workspace, monkeypatch):
@@ -306,7 +295,7 @@ async def test_a_file_that_cannot_be_moved_back_is_copied_from_where_it_is(works
     assert spares() == {"key"}
 
 
-async def test_no_spare_lies_beside_another(workspace, monkeypatch):
+async def test_no_spare_lies_beside_its_journal(workspace, monkeypatch):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
     write(workspace, {"app.db": "key of the first"})
 
@@ -317,19 +306,19 @@ async def test_no_spare_lies_beside_another(workspace, monkeypatch):
     await run_doing(workspace, replace)
     write(workspace, {"notes": "later"})
     undo()
-    files = [path for path in home_folder().glob("undo/*/*/spares-*/**/*") if path.is_file()]
-    assert len({path.parent for path in files}) == len(files) == 3
+    [journal] = home_folder().glob("undo/*/*/spares-*/**/app.db-wal")
+    assert (list(journal.parent.iterdir()), len(spares())) == ([journal], 3)
 
 
-async def test_a_whole_undo_leaves_no_spare_and_a_config_files_change_time(workspace, monkeypatch):
+async def test_a_small_files_spare_leaves_its_change_time_and_a_stored_one_gets_none(workspace, monkeypatch):
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
-    write(workspace, {".env": "key one", "film": "key" * 2_000_000})
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 10)
+    write(workspace, {".env": "key one", "film": "stored only in parts"})
     changed = (workspace / ".env").stat().st_ctime_ns
-    run = await run_doing(workspace, lambda: write(workspace, {"made": "plain"}))
+    await run_doing(workspace, lambda: write(workspace, {"made": "plain"}))
     assert is_whole(undo())
     assert is_whole(redo())
-    assert not needs_its_snapshots(run.run_id)
-    assert ((workspace / ".env").stat().st_ctime_ns, (workspace / "film").stat().st_nlink) == (changed, 1)
+    assert ((workspace / ".env").stat().st_ctime_ns, spares()) == (changed, {"key one"})
 
 
 async def test_a_file_that_cannot_move_back_is_not_said_to_be_edited(workspace):

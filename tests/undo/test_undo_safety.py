@@ -109,10 +109,11 @@ async def test_what_was_set_aside_outlives_the_store_and_the_run(workspace, prod
     (workspace / "report").unlink()
     second = await run_doing(workspace, lambda: write(workspace, {"other": "made too"}))
     undo()
-    assert "What undo set aside stays in" in product.run("runs", "--prune", 0).err
+    assert product.run("runs", "--prune", 0).err.count("was kept, since it was undone") == 2
+    assert "What undo set aside stays in" in product.run("runs", "--delete", second.run_id).err
     assert [path.read_text() for path in (tmp_path / "home/undo").rglob("other")] == ["made too"]
-    # With no store, the first run's redo could not tell whether it left files of two ages.
-    assert [run in product.run("runs").out for run in (run_id, second.run_id)] == [True, False]
+    shutil.rmtree(tmp_path / "home/undo" / run_id)
+    assert "Deleted 1 run" in product.run("runs", "--prune", 0).err
 
 
 async def test_a_redo_keeps_what_was_written_since_the_undo(workspace):

@@ -111,7 +111,7 @@ export const SENTENCES = {
   "Nothing was undone, since programs that the agent started are still running: {}. Wait for them, have the agent finish them, or force the undo, which ends them midway.": "没有撤销任何内容，因为智能体启动的程序仍在运行：{1}。请等待它们结束、让智能体收尾，或强制撤销（会中途结束它们）。",
   "Still running, so the undo must wait: {}.": "以下工作仍在进行，需等待后再撤销：{1}。",
   "Nothing was undone, since other work is still running in this workspace: {}. Wait for it, or stop it.": "没有撤销任何内容，因为这个工作区里还有其他工作在进行：{1}。请等待或停止它。",
-  "Files that --recover lacks, and that a program could now destroy, have a spare in {}": "--recover 没有保存、又可能被程序毁掉的文件，在 {1} 中有备份",
+  "The files that --recover lacks have a spare in {}": "--recover 没有保存的文件在 {1} 中有备份",
   "The variables of the open Python and shell are set aside too.": "已打开的 Python 和 shell 的变量也会被移出保留。",
   "What was set aside is in {}": "移出保留的文件在 {1}",
   "Folders that stay, since they hold other files or are in use: {}": "以下文件夹中还有其他文件或正被使用，因此保留：{1}",
