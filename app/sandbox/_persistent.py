@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ..undo import LiveWork
 
 _HAS_THREADS, _FOLDER = b"\0has threads", b"\0folder "
+STILL_THERE = "The variables of this tool could not be set aside, so it still has them, even from undone work."
 _NOT_RUN = (
     "Not run: the user undid some of this conversation, which reset this tool. Do not count on its variables or its "
     "folder. Look at the files, and then call it again."
@@ -310,8 +311,7 @@ class PersistentPython(PersistentProcess):
     async def _start_over(self, process: Process, workspace: Path) -> str:
         if await self._runs_through(process, "__start_over__()"):
             return "An undo has moved the earlier variables and imports into the dict before_undo."
-        await self._stop()
-        return ""
+        return "" if process.exit_code.done() else STILL_THERE
 
     async def _runs_through(self, process: Process, job: str) -> bool:
         report = await self._prepare(process, job)

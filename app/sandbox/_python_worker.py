@@ -143,7 +143,7 @@ def attempt(source: str, namespace: dict[str, Any]) -> str:
 
 def start_over(namespace: dict[str, Any], environment: dict[str, str]) -> None:
     """After an undo. Nothing is dropped: it may be an only copy, and closing a database would write to its files."""
-    names = [name for name in namespace if not (name.startswith("__") and name.endswith("__"))]
+    names = [name for name in namespace if not str(name)[:2] == str(name)[-2:] == "__"]
     namespace["before_undo"] = {name: namespace.pop(name) for name in names} | {"os.environ": dict(os.environ)}
     os.environ.clear()
     os.environ.update(environment)

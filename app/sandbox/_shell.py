@@ -19,7 +19,7 @@ from .._threads import in_thread
 from ..run import current_scope, scratch_folder
 from ._backend import Backend, backend_for
 from ._output import KEPT_BYTES
-from ._persistent import JobResult, PersistentProcess
+from ._persistent import STILL_THERE, JobResult, PersistentProcess
 from ._process import Process
 from ._shells import Shell, native_shell
 
@@ -87,7 +87,7 @@ class PersistentShell(PersistentProcess):
                 where = f"An undo has saved the earlier shell's variables in {path}."
             elif await self._enter(process, workspace):
                 self._output.take()
-                return "The shell's variables could not be saved, so it still has them, even from undone work."
+                return STILL_THERE
         await self._stop()
         return where
 

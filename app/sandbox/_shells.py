@@ -67,6 +67,7 @@ while IFS= builtin read -r -d '' _marker && IFS= builtin read -r -d '' _command;
         while IFS= builtin read -r _name; do
             [[ $_name == _watch_* || $_built_in == *" $_name "* ]] || builtin printf '%s\0' "$_name";
         done <<< "$(builtin compgen -v)";
+        (($#)) && builtin printf '_arguments\0';
         builtin printf %s "$_marker";
     } >&219;
 done
@@ -133,7 +134,7 @@ class BourneShell:
         return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || exit; OLDPWD=$_before"
 
     def save_variables(self, names: list[str], path: str) -> str:
-        printing = f"builtin declare -p -- {shlex.join(names)}"
+        printing = f'_arguments=("$@"); builtin declare -p -- {shlex.join(names)}'
         return f"(builtin umask 077; {printing} | command -p cat > {shlex.quote(path)})" if names else ""
 
     def strictly(self, command: str) -> str:

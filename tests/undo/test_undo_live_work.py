@@ -29,7 +29,7 @@ from surehand.undo import _live_work as live_work
 from surehand.undo import _undo, undos_since
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="It uses bash, modes or long paths.")
-SHOWING = 'echo "$text$_hidden${list[1]}$SHARED" >> saved'
+SHOWING = 'echo "$text$_hidden${list[1]}$SHARED$_arguments" >> saved'
 MOVE_ON_CUE = "until [ -d .git ]; do sleep 0.02; done; mv mine moved; echo late > late; touch .git/over; sleep 600"
 IN_A_THREAD = """
 import os, threading, time
@@ -631,7 +631,7 @@ async def test_pythons_variables_are_set_aside_through_any_number_of_undos(works
 @pytest.mark.slow
 async def test_python_is_not_ended_where_its_folder_is_gone(workspace):
     (workspace / "old").mkdir()
-    first = [python("import os; os.chdir('old'); data = 'only copy'"), "Done.", python("1"), "Done."]
+    first = [python("import os; os.chdir('old'); data = globals()[2024] = 'only copy'"), "Done.", python("1"), "Done."]
     with scripted(*first, *[python("open('saved', 'a').write(before_undo['data'])")] * 2) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
@@ -650,13 +650,13 @@ async def test_the_shells_variables_are_saved(workspace, is_from_outside):
         path = re.search(r"variables in (\S+)\.", request.messages[-1]["content"])[1]
         return calls(bash(f"env | grep -c SHARED > saved; source {path}"), bash(SHOWING))
 
-    taking = bash("text=$'only\\ncopy'; _hidden=1; list=(1 2); export SHARED=3")
+    taking = bash("text=$'only\\ncopy'; _hidden=1; list=(1 2); set -- 4; export SHARED=3")
     with scripted(taking, "Done.", bash("true"), keeping) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await (undo_from_outside(session.id) if is_from_outside else session.undo())
             await session.send("Second")
-    assert texts(workspace) == {"saved": "0\nonly\ncopy123\n"}
+    assert texts(workspace) == {"saved": "0\nonly\ncopy1234\n"}
 
 
 @posix_only
