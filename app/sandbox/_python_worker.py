@@ -28,6 +28,8 @@ class EditedModules:
 
     def __init__(self) -> None:
         self.seen: dict[str, tuple[str, object]] = {}
+        self.forgotten: list[object] = []
+        """Kept alive, since one may own a temporary folder, or hold a file's only copy."""
 
     def remember(self) -> None:
         for name, module in list(sys.modules.items()):
@@ -38,8 +40,7 @@ class EditedModules:
 
     def forget(self) -> None:
         if any(self.state_of(path) != state for path, state in self.seen.values()):
-            for name in self.seen:
-                sys.modules.pop(name, None)
+            self.forgotten += [sys.modules.pop(name, None) for name in self.seen]
             self.seen.clear()
         importlib.invalidate_caches()
 
@@ -143,11 +144,11 @@ def attempt(source: str, namespace: dict[str, Any]) -> str:
 
 def start_over(namespace: dict[str, Any], environment: dict[str, str]) -> None:
     """After an undo. Nothing is dropped: it may be an only copy, and closing a database would write to its files."""
+    os.chdir(WORKSPACE)
     names = [name for name in namespace if not str(name)[:2] == str(name)[-2:] == "__"]
     namespace["before_undo"] = {name: namespace.pop(name) for name in names} | {"os.environ": dict(os.environ)}
     os.environ.clear()
     os.environ.update(environment)
-    os.chdir(WORKSPACE)
 
 
 def sibling(name: str) -> Any:

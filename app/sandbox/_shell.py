@@ -21,7 +21,7 @@ from ._backend import Backend, backend_for
 from ._output import KEPT_BYTES
 from ._persistent import STILL_THERE, JobResult, PersistentProcess
 from ._process import Process
-from ._shells import Shell, native_shell
+from ._shells import SAVED, Shell, native_shell
 
 _SET_BY_THE_SHELL = ("PWD", "SHLVL", "_")
 _MARK = re.compile("\x1fswallowed (exit|pipe|error) (\\d+) (.*)\n")
@@ -72,22 +72,22 @@ class PersistentShell(PersistentProcess):
         return Process(backend, self.shell.persistent(), workspace, self._first_variables, self._output.feed)
 
     async def _enter(self, process: Process, folder: Path) -> bool:
-        await self._prepare(process, self.shell.enter(str(folder)))
-        return not process.exit_code.done()
+        report = await self._prepare(process, self.shell.enter(str(folder), or_exit=False))
+        self._output.take()
+        return bool(report and Path(os.fsdecode(report.split(b"\0")[1])) == folder)
 
     async def _start_over(self, process: Process, workspace: Path) -> str:
         path = workspace / SCRATCH_FOLDER / f"variables-{secrets.token_hex(3)}"
         saving = self.shell.save_variables(sorted({*self._unexported, *self._changed_variables}), str(path))
-        where, report = "", None
+        where = ""
         if saving and not process.exit_code.done():
             with suppress(OSError):
                 await in_thread(lambda: scratch_folder(workspace))
-                report = await self._prepare(process, saving)
-            if report and report.startswith(b"0\0"):
-                where = f"An undo has saved the earlier shell's variables in {path}."
-            elif await self._enter(process, workspace):
-                self._output.take()
-                return STILL_THERE
+                await self._prepare(process, saving)
+            if SAVED not in self._output.take().splitlines():
+                await self._enter(process, workspace)
+                return "" if process.exit_code.done() else STILL_THERE
+            where = f"An undo has saved the earlier shell's variables in {path}."
         await self._stop()
         return where
 

@@ -13,6 +13,8 @@ from typing import Protocol
 from ..exceptions import ToolError
 from ._programs import find_program
 
+SAVED = "[variables saved]"
+
 
 class Shell(Protocol):
     def persistent(self) -> list[str]: ...
@@ -23,11 +25,14 @@ class Shell(Protocol):
 
     def export(self, name: str, value: str) -> str: ...
 
-    def enter(self, folder: str) -> str:
-        """A command that changes to the folder, or else ends the shell."""
+    def enter(self, folder: str, or_exit: bool = True) -> str:
+        """A command that changes to the folder, or else ends the shell. Without `or_exit`, it sets off no trap."""
 
     def save_variables(self, names: list[str], path: str) -> str:
-        """A command that writes at least those to a file, or none if there is nothing to write."""
+        """A command that writes at least those to a file and prints `SAVED`, or none if there is nothing to write.
+
+        It never fails, since the agent's trap for errors may delete its files.
+        """
 
     def strictly(self, command: str) -> str:
         """The command, made to fail on a variable that is not set."""
@@ -130,12 +135,14 @@ class BourneShell:
     def export(self, name: str, value: str) -> str:
         return f"export {name}={shlex.quote(value)}"
 
-    def enter(self, folder: str) -> str:
-        return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || exit; OLDPWD=$_before"
+    def enter(self, folder: str, or_exit: bool = True) -> str:
+        otherwise = "exit" if or_exit else ":"
+        return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || {otherwise}; OLDPWD=$_before"
 
     def save_variables(self, names: list[str], path: str) -> str:
         printing = f'_arguments=("$@"); builtin declare -p -- {shlex.join(names)}'
-        return f"(builtin umask 077; {printing} | command -p cat > {shlex.quote(path)})" if names else ""
+        writing = f"(builtin umask 077; {printing} > {shlex.quote(path)})"
+        return f"{writing} && builtin printf '\\n%s\\n' '{SAVED}' || :" if names else ""
 
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"
@@ -210,14 +217,14 @@ class PowerShell:
     def export(self, name: str, value: str) -> str:
         return f"$env:{name} = {self._literal(value)}"
 
-    def enter(self, folder: str) -> str:
+    def enter(self, folder: str, or_exit: bool = True) -> str:
         change = f"Set-Location -LiteralPath ({self._literal(folder)}) -ErrorAction Stop"
-        return f"try {{ {change} }} catch {{ [Environment]::Exit(1) }}"
+        return f"try {{ {change} }} catch {{ {'[Environment]::Exit(1)' if or_exit else ''} }}"
 
     def save_variables(self, names: list[str], path: str) -> str:
         """Its reports do not name its variables."""
         own = "Get-Variable | Where-Object { $_.Name -notin $_built_in }"
-        return f"{own} | Export-Clixml -ErrorAction Stop -Depth 3 -LiteralPath ({self._literal(path)})"
+        return f"{own} | Export-Clixml -ErrorAction Stop -Depth 3 -LiteralPath ({self._literal(path)}); '{SAVED}'"
 
     def _literal(self, text: str) -> str:
         encoded = base64.b64encode(text.encode(errors="replace")).decode()

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import TypeAdapter
+
 from .._disk import write_atomically
 from .._text import some_of
 from ..config import home_folder
@@ -28,6 +30,9 @@ class Announcement(NamedTuple):
     """What it put in place that no snapshot holds."""
 
 
+_LIST = TypeAdapter(list[Announcement])
+
+
 def _path() -> Path:
     return home_folder() / "undos.json"
 
@@ -45,7 +50,7 @@ def is_an_undo_under_way() -> bool:
 def _read() -> list[Announcement]:
     with suppress(OSError, ValueError, TypeError, KeyError):
         stored = json.loads(_path().read_bytes())
-        return [Announcement(*each) for each in stored["undos"]] if stored["format"] == 1 else []
+        return _LIST.validate_python(stored["undos"]) if stored["format"] == 1 else []
     return []
 
 

@@ -1,4 +1,4 @@
-"""Gives a spare to each file of the workspace that the snapshot for --recover could not hold.
+"""Gives a spare to each file and repository of the workspace that the snapshot for --recover could not hold.
 
 An undo changes what other programs go by. An older index, or an older .gitignore, may have one of them clear away a
 file that the undo never touched, and a running `mv` deletes one that arrives. No rule tells which files are safe.
@@ -14,17 +14,18 @@ from functools import partial
 from pathlib import Path
 from posixpath import basename, dirname
 
-from .._disk import MADE_AGAIN
+from .._disk import MADE_AGAIN, SCRATCH_FOLDER
 from .._safe_disk import copy, is_folder, pinned, total_size
 from .._scan import changes, scan
 from .._text import some_of
-from ..config import private_places
+from ..config import home_folder, private_places
 from ..exceptions import ConfigError
 from ..snapshots import Snapshots, part_name
 from ._databases import database_of
 from ._moves import MoveLog, Side
 from ._obstacles import find_obstacles
 
+_NOT_WORK = MADE_AGAIN | {SCRATCH_FOLDER}
 _MAX_COPIED_BYTES, _MAX_EXPOSED_BYTES, _BLOCK_BYTES = 5_000_000, 10_000_000_000, 4096
 
 
@@ -34,6 +35,7 @@ def make_spares(log: MoveLog, side: Side, left: set[str]) -> list[str]:
     log.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     free, exposed = shutil.disk_usage(log.folder).free, _beyond_a_links_help(log, side, left)
     rooms = {True: min(_MAX_EXPOSED_BYTES, free // 3), False: min(_MAX_COPIED_BYTES, free // 10)}
+    private = set(private_places())
     for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side)), 1):
         # One from a slot may share its name. And beside a journal, opening a spare would write to both.
         place = Path(name) if path == log.workspace / name and not database_of(name) else Path(f"{number}-aside", name)
@@ -43,6 +45,9 @@ def make_spares(log: MoveLog, side: Side, left: set[str]) -> list[str]:
                 copy(path, log.folder / group / place)
                 folders.add(log.folder / group)
                 continue
+        if path in private:  # a link might lie where the sandbox can read it
+            lacking.append(name)
+            continue
         try:
             _link(path, (folder := log.folder_on_the_disk_of(dirname(name), group)) / place)
         except (OSError, RecursionError):
@@ -79,25 +84,24 @@ def _beyond_a_links_help(log: MoveLog, side: Side, left: set[str]) -> set[str]:
 
 
 def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]:
-    """Each with its size, where it is, and its name. A repository that is to be brought counts as one."""
+    """Each with its size, where it is, and its name. A folder that is not looked into counts as one."""
     tree, stored = scan(log.workspace, private_places()), set(_stored_files(log))
-    names = (name for name, state in changes({}, tree) if state and stat.S_ISREG(state[0]))
-    files = {log.workspace / name: name for name in names}
+    own = {*(home := home_folder().resolve()).parents, home, *log.folder.parents}
+    files = {log.workspace / name: name for name, _ in changes({}, tree) if f"{name}/" not in tree}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
     for move in (log.moves[index] for index in log.remaining(side)):
-        source, target = move.place(move.at), move.place(side)
-        if move.stays or not target or target.kind == "folder" or basename(target.name) in MADE_AGAIN:
+        target = move.place(side)
+        if move.stays or not target or target.kind == "folder" or not log.is_in_slot(move):
             continue
-        if source and not log.is_in_slot(move):
-            files[log.workspace / source.name] = source.name
-        elif move.before or not is_first_play:  # or it has only just come from the store
+        if move.before or not is_first_play:  # or it has only just come from the store
             files[log.slot_of(move)] = (move.before or target).name
     for path, name in files.items():
         with suppress(OSError):
             found = path.lstat()
             is_stored = (name, found.st_size, found.st_mtime_ns) in stored
             is_a_file = stat.S_ISREG(found.st_mode) and found.st_size
-            if (is_a_file or stat.S_ISDIR(found.st_mode)) and not is_stored:
+            is_a_folder = stat.S_ISDIR(found.st_mode) and basename(name) not in _NOT_WORK and path not in own
+            if (is_a_file and not is_stored) or is_a_folder:
                 yield total_size(path), path, name
 
 

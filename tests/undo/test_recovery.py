@@ -95,7 +95,8 @@ def test_the_list_of_undos_of_format_1_is_read_and_a_damaged_one_is_passed_over(
     [found] = undos_since(0, [Path("/projects")])
     assert found.left == "film.mov (it was left out of the snapshot)"
     assert undos_since(0, [Path("/projects/notes")]) == []
-    for damage in ("[]", "{}", '{"format": 1, "undos": [[1]]}', '{"format": 1}', '{"form'):
+    mistyped = '{"format": 1, "undos": [["/projects", "noon", "", ""]]}'
+    for damage in ("[]", "{}", '{"format": 1, "undos": [[1]]}', '{"format": 1}', '{"form', mistyped):
         stored.write_text(damage)
         assert undos_since(0, [Path("/projects")]) == []
 
@@ -189,12 +190,12 @@ async def test_an_only_copy_outlasts_its_folder_whether_or_not_the_undo_moved_it
 @pytest.mark.parametrize("room", [0, 10_000])
 async def test_so_does_a_repository_with_its_empty_folders(workspace, monkeypatch, room):
     monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", room)
-    write(workspace, {"site/.git/objects/ab": "history", "site/node_modules/lib": "installed"})
+    write(workspace, {"site/.git/objects/ab": "history", "site/node_modules/lib": "installed", ".hg/a": "untouched"})
     (workspace / "site/.git/refs").mkdir()
     await run_doing(workspace, lambda: (workspace / "site").rename(workspace / "renamed"))
     assert is_whole(undo())
     shutil.rmtree(workspace / "site")
-    assert spares() == {"history"}
+    assert spares() == {"history", "untouched"}
     assert any(home_folder().glob("undo/*/*/spares-*/renamed/.git/refs"))
 
 
@@ -319,6 +320,16 @@ async def test_a_small_files_spare_leaves_its_change_time_and_a_stored_one_gets_
     assert is_whole(undo())
     assert is_whole(redo())
     assert ((workspace / ".env").stat().st_ctime_ns, spares()) == (changed, {"key one"})
+
+
+@pytest.mark.parametrize("room", [0, 100_000])
+async def test_a_private_folder_is_copied_or_named_but_never_linked(workspace, configure, monkeypatch, room):
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", room)
+    write(workspace, {"profile/cookies": "private"})
+    configure(f"[browser]\nuser_data_dir = '{workspace / 'profile'}'")
+    await run_doing(workspace, (workspace / "made").touch)
+    is_named = any(note.startswith("These have no spare: profile.") for note in undo().notes)
+    assert (spares(), is_named) == (({"private"}, False) if room else (set(), True))
 
 
 async def test_a_file_that_cannot_move_back_is_not_said_to_be_edited(workspace):

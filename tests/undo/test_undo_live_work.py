@@ -12,7 +12,7 @@ import time
 import psutil
 import pytest
 from product import bash, python
-from undoing import is_whole, redo, run_doing, texts, undo, write
+from undoing import is_whole, redo, run_doing, state_of, texts, undo, write
 
 from surehand.agent import Manus, ToolCallAgent
 from surehand.exceptions import ConfigError
@@ -662,12 +662,29 @@ async def test_the_shells_variables_are_saved(workspace, is_from_outside):
 @posix_only
 @pytest.mark.slow
 async def test_a_shell_keeps_the_variables_that_it_cannot_save(workspace):
-    with scripted(bash("text=kept; mkdir out; cd out; ulimit -S -f 0"), "Done.", bash('touch "$text"')) as model:
+    trapping = "set -E; trap 'mkdir \"$OLDPWD/trapped\"' ERR"
+    with scripted(
+        bash(f"text=kept; mkdir out; cd out; ulimit -S -f 0; {trapping}"), "Done.", bash('touch "$text"')
+    ) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             assert is_whole(await session.undo())
             await session.send("Second")
-    assert texts(workspace) == {"kept": ""}
+    assert list(state_of(workspace)) == ["kept"]
+
+
+@pytest.mark.slow
+async def test_an_undone_modules_temporary_folder_stays(workspace):
+    helper = "import tempfile; stage = tempfile.TemporaryDirectory()"
+    first = python(f"import os, pathlib; pathlib.Path('helper.py').write_text({helper!r})")
+    staging = python("place = __import__('helper').stage.name")
+    looking = python("import gc, os; gc.collect(); os.listdir(before_undo['place']); open('there', 'w').close()")
+    with scripted(first, staging, "Done.", looking) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await session.undo()
+            await session.send("Second")
+    assert list(texts(workspace)) == ["there"]
 
 
 @posix_only
