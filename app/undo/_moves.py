@@ -191,16 +191,20 @@ class MoveLog:
         assert move.slot
         return self._group_folder(move.slot) / move.slot.name
 
-    def prepare_slot(self, move: Move) -> Path:
-        if move.slot and move.slot.scratch and move.slot.scratch not in self._prepared:
-            with pinned(self.workspace / move.slot.scratch / "undo", make_folders=True) as folder:
+    def _prepare(self, scratch: str) -> None:
+        if scratch and scratch not in self._prepared:
+            with pinned(self.workspace / scratch / "undo", make_folders=True) as folder:
                 _make_undo_folder(folder)
-            self._prepared.add(move.slot.scratch)
+            self._prepared.add(scratch)
+
+    def prepare_slot(self, move: Move) -> Path:
+        self._prepare(move.slot.scratch if move.slot else "")
         return self.slot_of(move)
 
-    def folder_on_the_disk_of(self, folder: str, group: str) -> Path:
+    def prepare_folder_on_the_disk_of(self, folder: str, group: str) -> Path:
         """Beside the slots of that folder of the workspace, so that its files can be linked there."""
-        return self._group_folder(Slot(self._scratch_for(folder), group, ""))
+        self._prepare(scratch := self._scratch_for(folder))
+        return self._group_folder(Slot(scratch, group, ""))
 
     def scratch_on_the_disk_of(self, folder: str) -> Path:
         return self.workspace / scratch if (scratch := self._scratch_for(folder)) else self._all_undos

@@ -49,7 +49,7 @@ def make_spares(log: MoveLog, side: Side, left: set[str]) -> list[str]:
             lacking.append(name)
             continue
         try:
-            _link(path, (folder := log.folder_on_the_disk_of(dirname(name), group)) / place)
+            _link(path, (folder := log.prepare_folder_on_the_disk_of(dirname(name), group)) / place)
         except (OSError, RecursionError):
             lacking.append(name)
         else:

@@ -161,6 +161,19 @@ async def test_finishing_a_killed_undo_gives_a_later_file_a_spare(workspace, mon
     assert spares() == {"key"}
 
 
+async def test_git_clean_skips_the_spares_on_a_disk_where_nothing_moves(workspace, monkeypatch):
+    monkeypatch.setattr(
+        "surehand.undo._moves.can_rename", lambda *paths: len({"volume" in path.parts for path in paths}) == 1
+    )
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
+    write(workspace, {"volume/film": "key"})
+    await run_doing(workspace, (workspace / "made").touch)
+    undo()
+    subprocess.run("git init -q && git clean -xfdq", shell=True, cwd=workspace, check=True)
+    assert [(path.parts[-3][:6], path.read_text()) for path in workspace.rglob("film")] == [("spares", "key")]
+
+
 async def test_what_moves_on_another_disk_is_copied_to_the_home(workspace, monkeypatch):
     monkeypatch.setattr(
         "surehand.undo._moves.can_rename", lambda *paths: len({path.is_relative_to(workspace) for path in paths}) == 1
