@@ -181,7 +181,15 @@ class PersistentProcess(ABC):
     async def _set_variables_aside(self) -> str:
         if not (process := self._process) or not self._workspace:
             return ""
-        where = await self._start_over(process, self._workspace)
+        resetting = asyncio.ensure_future(self._reset(process, self._workspace))
+        try:
+            return await asyncio.shield(resetting)
+        except asyncio.CancelledError:  # stopping it midway would end the process
+            self._set_aside = await resetting
+            raise
+
+    async def _reset(self, process: Process, workspace: Path) -> str:
+        where = await self._start_over(process, workspace)
         if process.exit_code.done():
             await self._stop()
         await self._stop_watching(process)

@@ -14,6 +14,7 @@ from ..exceptions import ToolError
 from ._programs import find_program
 
 SAVED = "[variables saved]"
+_MAX_SAVED_BYTES = 1_000_000
 
 
 class Shell(Protocol):
@@ -140,9 +141,12 @@ class BourneShell:
         return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || {otherwise}; OLDPWD=$_before"
 
     def save_variables(self, names: list[str], path: str) -> str:
+        # Quoting a large one takes several times its memory, for which the sandbox might end the shell.
+        size = "+".join(f"${{#{name}}}+${{#{name}[@]}}*100" for name in names)
+        is_small = f"(LC_ALL=C; (({size} < {_MAX_SAVED_BYTES})))"
         printing = f'_arguments=("$@"); builtin declare -p -- {shlex.join(names)}'
         writing = f"(builtin umask 077; {printing} > {shlex.quote(path)})"
-        return f"{writing} && builtin printf '\\n%s\\n' '{SAVED}' || :" if names else ""
+        return f"{is_small} && {writing} && builtin printf '\\n%s\\n' '{SAVED}' || :" if names else ""
 
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"

@@ -197,6 +197,12 @@ class MoveLog:
                 _make_undo_folder(folder)
             self._prepared.add(scratch)
 
+    def guard_a_home_in_the_workspace(self) -> None:
+        """The .gitignore that names it may be about to go back."""
+        if self._all_undos.parent.resolve().is_relative_to(self.workspace):
+            with suppress(OSError):
+                _make_undo_folder(self._all_undos)
+
     def prepare_slot(self, move: Move) -> Path:
         self._prepare(move.slot.scratch if move.slot else "")
         return self.slot_of(move)
@@ -234,10 +240,10 @@ class MoveLog:
 
 
 def _make_undo_folder(folder: Path) -> None:
-    """`git clean -xfd` skips a folder that holds a repository, and this is the least that it takes for one."""
+    """`git clean -xfd` and `hg purge` skip a folder that holds a repository. This is the least that passes."""
     if not is_folder(folder):  # the sandbox makes it early, to hide it
         folder.mkdir(mode=0o700)
-    for name in (".git", ".git/objects", ".git/refs"):
+    for name in (".git", ".git/objects", ".git/refs", ".hg"):
         if not is_folder(folder / name):
             (folder / name).mkdir()
     for path, text in {folder / ".git/HEAD": "ref: refs/heads/main\n", folder.with_name(".gitignore"): "*\n"}.items():

@@ -94,6 +94,7 @@ class Undo:
         except ConfigError:
             withdraw(begun)
             raise
+        log.guard_a_home_in_the_workspace()
         self.notes += note_what_is_found(log)
         self.notes += make_spares(log, self.side, {*log.problems, *self._unmoved})
         if self.record:

@@ -174,6 +174,16 @@ async def test_git_clean_skips_the_spares_on_a_disk_where_nothing_moves(workspac
     assert [(path.parts[-3][:6], path.read_text()) for path in workspace.rglob("film")] == [("spares", "key")]
 
 
+async def test_git_clean_skips_a_home_that_only_the_undone_work_ignored(workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("SUREHAND_HOME", str(workspace / ".agent"))
+    write(workspace, {"notes": "mine"})
+    run = await run_doing(workspace, lambda: write(workspace, {".gitignore": ".agent\nnotes\n"}))
+    assert is_whole(undo())
+    subprocess.run("git init -q && git clean -fdq", shell=True, cwd=workspace, check=True)
+    [copy] = StoredRun.find(run.run_id).recover(tmp_path / "out")
+    assert texts(copy)["notes"] == "mine"
+
+
 async def test_what_moves_on_another_disk_is_copied_to_the_home(workspace, monkeypatch):
     monkeypatch.setattr(
         "surehand.undo._moves.can_rename", lambda *paths: len({path.is_relative_to(workspace) for path in paths}) == 1

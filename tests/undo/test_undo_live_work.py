@@ -18,7 +18,7 @@ from surehand.agent import Manus, ToolCallAgent
 from surehand.exceptions import ConfigError
 from surehand.hook import _undo_watch
 from surehand.run import Run
-from surehand.sandbox import is_isolated
+from surehand.sandbox import PersistentPython, is_isolated
 from surehand.schema import Message
 from surehand.session import Session, StoredRun
 from surehand.snapshots import Snapshots, _snapshots, expire_snapshots
@@ -661,16 +661,31 @@ async def test_the_shells_variables_are_saved(workspace, is_from_outside):
 
 @posix_only
 @pytest.mark.slow
-async def test_a_shell_keeps_the_variables_that_it_cannot_save(workspace):
+@pytest.mark.parametrize("obstacle", ["ulimit -S -f 0", "large=$(seq 200000)"])
+async def test_a_shell_keeps_the_variables_that_it_cannot_save(workspace, obstacle):
     trapping = "set -E; trap 'mkdir \"$OLDPWD/trapped\"' ERR"
     with scripted(
-        bash(f"text=kept; mkdir out; cd out; ulimit -S -f 0; {trapping}"), "Done.", bash('touch "$text"')
+        bash(f"text=kept; mkdir out; cd out; {obstacle}; {trapping}"), "Done.", bash('touch "$text"')
     ) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             assert is_whole(await session.undo())
             await session.send("Second")
     assert list(state_of(workspace)) == ["kept"]
+
+
+@pytest.mark.slow
+async def test_cancelling_a_reset_does_not_end_python(workspace):
+    session = PersistentPython()
+    await session.run("data = 'only copy'", workspace, 60)
+    resetting = asyncio.ensure_future(session.reset_for_an_undo())
+    await asyncio.sleep(0)
+    resetting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await resetting
+    finished = await session.run("before_undo['data']", workspace, 60)
+    await session.close()
+    assert "only copy" in finished.output
 
 
 @pytest.mark.slow
