@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from .._disk import SCRATCH_FOLDER
+from .._safe_disk import pinned
 from .._threads import in_thread
 from ..run import current_scope, scratch_folder
 from ._backend import Backend, backend_for
@@ -85,6 +86,8 @@ class PersistentShell(PersistentProcess):
                 await in_thread(lambda: scratch_folder(workspace))
                 await self._prepare(process, saving)
             if SAVED not in self._output.take().splitlines():
+                with suppress(OSError), pinned(path) as part:
+                    part.unlink()
                 await self._enter(process, workspace)
                 return "" if process.exit_code.done() else STILL_THERE
             where = f"An undo has saved the earlier shell's variables in {path}."

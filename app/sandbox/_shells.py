@@ -14,7 +14,7 @@ from ..exceptions import ToolError
 from ._programs import find_program
 
 SAVED = "[variables saved]"
-_MAX_SAVED_BYTES = 1_000_000
+_SAVING_KILOBYTES = 16_000
 
 
 class Shell(Protocol):
@@ -141,12 +141,10 @@ class BourneShell:
         return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || {otherwise}; OLDPWD=$_before"
 
     def save_variables(self, names: list[str], path: str) -> str:
-        # Quoting a large one takes several times its memory, for which the sandbox might end the shell.
-        size = "+".join(f"${{#{name}}}+${{#{name}[@]}}*100" for name in names)
-        is_small = f"(LC_ALL=C; (({size} < {_MAX_SAVED_BYTES})))"
-        printing = f'_arguments=("$@"); builtin declare -p -- {shlex.join(names)}'
-        writing = f"(builtin umask 077; {printing} > {shlex.quote(path)})"
-        return f"{is_small} && {writing} && builtin printf '\\n%s\\n' '{SAVED}' || :" if names else ""
+        # Quoting a large one takes several times its memory, for which the sandbox might end everything in it.
+        limits = f"builtin umask 077; builtin ulimit -c 0; builtin ulimit -d {_SAVING_KILOBYTES}"
+        writing = f'({limits}; _arguments=("$@"); builtin declare -p -- {shlex.join(names)} > {shlex.quote(path)})'
+        return f"{writing} && builtin printf '\\n%s\\n' '{SAVED}' || :" if names else ""
 
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"

@@ -661,7 +661,7 @@ async def test_the_shells_variables_are_saved(workspace, is_from_outside):
 
 @posix_only
 @pytest.mark.slow
-@pytest.mark.parametrize("obstacle", ["ulimit -S -f 0", "large=$(seq 200000)"])
+@pytest.mark.parametrize("obstacle", ["ulimit -S -f 0", 'large=(1 "$(seq 1500000)")'])
 async def test_a_shell_keeps_the_variables_that_it_cannot_save(workspace, obstacle):
     trapping = "set -E; trap 'mkdir \"$OLDPWD/trapped\"' ERR"
     with scripted(
@@ -672,6 +672,7 @@ async def test_a_shell_keeps_the_variables_that_it_cannot_save(workspace, obstac
             assert is_whole(await session.undo())
             await session.send("Second")
     assert list(state_of(workspace)) == ["kept"]
+    assert not list(workspace.glob(".surehand/variables*"))
 
 
 @pytest.mark.slow
