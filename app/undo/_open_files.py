@@ -1,13 +1,14 @@
 """Which files and folders other programs are using. They go by inode, since a container knows them by other paths."""
 
 import os
+import re
 import stat
 import sys
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .._safe_disk import is_deleted_but_open
+from .._safe_disk import is_deleted_but_open, is_folder
 
 FileId = tuple[int, int]
 
@@ -17,7 +18,9 @@ class OpenFiles:
         import psutil
 
         self._is_held = {file: True for pid, file in _locks() if pid not in ignored_pids}
-        for pid in (pid for pid in psutil.pids() if pid not in ignored_pids):
+        pids = [pid for pid in psutil.pids() if pid not in ignored_pids]
+        self._mount_points = set(_mount_points(pids))
+        for pid in pids:
             with suppress(psutil.Error, OSError):
                 for path, is_held in _used_by(pid):
                     with suppress(OSError):
@@ -29,8 +32,9 @@ class OpenFiles:
         return id_of(path) in self._is_held
 
     def is_held(self, path: Path) -> bool:
-        """Open for writing, locked, or a program's working folder."""
-        return self._is_held.get(id_of(path), False)
+        """Open for writing, locked, a program's working folder, or a folder that a container has mounted a disk on."""
+        is_mounted_on = (id_of(path.parent), path.name) in self._mount_points and is_folder(path)
+        return is_mounted_on or self._is_held.get(id_of(path), False)
 
 
 def unfinished_files(pid: int, moving: Container[FileId]) -> Iterator[str]:
@@ -66,6 +70,21 @@ def _used_by(pid: int) -> Iterator[tuple[Path, bool]]:
     for link in Path(f"/proc/{pid}/fd").iterdir():
         with suppress(OSError):
             yield link, bool(link.lstat().st_mode & stat.S_IWUSR)
+
+
+def _mount_points(pids: list[int]) -> Iterator[tuple[FileId, str]]:
+    """Each as its folder and name. Linux lets one of another namespace be moved, which takes the disk from it."""
+    seen: set[int] = set()
+    for pid in ("self", *pids):
+        with suppress(OSError):
+            if (namespace := Path(f"/proc/{pid}/ns/mnt").stat().st_ino) not in seen and seen:
+                for line in Path(f"/proc/{pid}/mountinfo").read_bytes().splitlines():
+                    place = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), line.split(b" ")[4])
+                    folder, _, name = os.fsdecode(place).rpartition("/")
+                    with suppress(OSError):
+                        found = Path(f"/proc/{pid}/root{folder}").stat()
+                        yield (found.st_dev, found.st_ino), name
+            seen.add(namespace)
 
 
 def _locks() -> Iterator[tuple[int, FileId]]:

@@ -1,6 +1,7 @@
 """Makes a log's moves on the disk. Nothing here deletes or overwrites a file."""
 
 import os
+import secrets
 import stat
 from collections import defaultdict
 from collections.abc import Iterable
@@ -215,8 +216,8 @@ def _put_in(log: MoveLog, move: Move) -> str | None:
             if why := meets_a_stranger(log, place._replace(size=log.slot_of(move).lstat().st_size)):
                 return why
             if place.kind == "folder" and is_folder(path):
-                with pinned(log.slot_of(move)) as slot:
-                    slot.rmdir()
+                slot = log.slot_of(move)  # removing it would end any mount on it, even in a container
+                _move(slot, slot.with_name(f"{slot.name}-{secrets.token_hex(3)}"), is_from_a_slot=True)
             else:
                 _move(log.slot_of(move), path, is_from_a_slot=True)
         except OSError as error:

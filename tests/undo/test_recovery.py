@@ -17,6 +17,7 @@ from surehand.agent import Manus
 from surehand.config import home_folder
 from surehand.exceptions import ConfigError
 from surehand.flow import PlanningFlow
+from surehand.sandbox import is_isolated
 from surehand.session import Session, StoredRun, delete_runs
 from surehand.snapshots import UNKNOWN, forget_runs
 from surehand.snapshots import _snapshots as snapshots
@@ -516,3 +517,15 @@ async def test_a_move_back_from_another_disk_is_not_promised(workspace, monkeypa
     run = await run_doing(workspace, lambda: (workspace / "film").rename(workspace / "usb/film"))
     with StoredRun.find(run.run_id).undoing(None, False, False, False, None) as (planned, _):
         assert planned.preview().failed == {"film": "it is on another disk now, and it is still at usb/film"}
+
+
+@pytest.mark.skipif(not is_isolated(), reason="It needs bubblewrap.")
+async def test_a_folder_that_a_container_has_mounted_a_disk_on_stays(workspace):
+    await run_doing(workspace, (workspace / "my out").mkdir, (workspace / "other").mkdir)
+    mounts = ["--ro-bind", "/", "/", "--tmpfs", "/mnt", "--bind", workspace, "/mnt/app", "--tmpfs", "/mnt/app/my out"]
+    command = ["bwrap", *mounts, "sh", "-c", "echo; cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as container:
+        container.stdout.readline()
+        report = undo()
+    assert [change.name for change in report.changes] == ["other"]
+    assert any(note.endswith("in use: my out") for note in report.notes)
