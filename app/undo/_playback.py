@@ -90,7 +90,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     for index, move in enumerate(log.moves):
         if index not in failed:
             move.at = side
-    _sync_other_disks(log)
+    _sync_disks(log)
     log.save()
     for together in _in_groups(log, _in_order(log, everything, side), side):
         failed = _put_in_together(log, together, side) | failed
@@ -101,7 +101,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     for index in _in_order(log, everything, side)[::-1]:
         if reason := _set_attributes(log, log.moves[index], overwrite and index in forced):
             failed.setdefault(index, reason)
-    _sync_other_disks(log)
+    _sync_disks(log)
     return failed
 
 
@@ -229,10 +229,10 @@ def _move(source: Path, target: Path, is_from_a_slot: bool) -> None:
     rename(source, target, source_is_private=is_from_a_slot, may_go_by_a_look=config.undo.allow_any_disk)
 
 
-def _sync_other_disks(log: MoveLog) -> None:
+def _sync_disks(log: MoveLog) -> None:
     """Or after a power cut, the log would be ahead of the moves."""
-    for scratch in {move.slot.scratch for move in log.moves if move.slot and move.slot.scratch}:
-        sync(log.workspace / scratch, whole_disk=True)
+    for scratch in {move.slot.scratch for move in log.moves if move.slot}:
+        sync(log.workspace / scratch if scratch else log.folder, whole_disk=True)
 
 
 def _set_attributes(log: MoveLog, move: Move, is_forced: bool) -> str | None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from posixpath import basename, dirname
 
 from .._disk import MADE_AGAIN, SCRATCH_FOLDER
-from .._safe_disk import copy, is_folder, pinned, total_size
+from .._safe_disk import copy, is_folder, pinned, sync, total_size
 from .._scan import changes, scan
 from .._text import some_of
 from ..config import home_folder, private_places
@@ -55,6 +55,8 @@ def make_spares(log: MoveLog, side: Side, left: set[str]) -> list[str]:
         else:
             folders.add(folder)
             linked.append(name)
+    for folder in folders:
+        sync(folder, whole_disk=True)
     return _notes(folders, linked, lacking)
 
 
