@@ -57,6 +57,8 @@ def workspace(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user-settings"))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.setattr("surehand._secrets._passwords", {})
+    for module in ("_playback", "_spares"):  # syncing the whole disk would wait for all other tests' files
+        monkeypatch.setattr(f"surehand.undo.{module}.sync", lambda *arguments, **options: None)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(config, "_loaded", None)
     monkeypatch.setattr("surehand.compat._imports._importer", None)  # some test files import `app`

@@ -481,6 +481,17 @@ async def test_a_restored_file_is_synced_before_anything_moves(workspace, monkey
     assert ((workspace / "thesis").stat().st_ino, {}) in synced
 
 
+async def test_the_disk_is_synced_after_the_spares_and_after_each_half_of_the_moves(workspace, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {"old": "key"})
+    await run_doing(workspace, lambda: (workspace / "old").rename(workspace / "new"))
+    synced = []
+    for module in (_spares, _playback):
+        monkeypatch.setattr(module, "sync", lambda folder, whole_disk: synced.append(list(texts(workspace))))
+    undo()
+    assert synced == [["new"], [], ["old"]]
+
+
 async def test_a_copy_whose_snapshot_is_gone_is_named(workspace, tmp_path):
     run = StoredRun.find((await run_doing(workspace, lambda: write(workspace, {"a": "1"}))).run_id)
     undo()
