@@ -36,7 +36,8 @@ def scan(root: Path, skipped: Iterable[Path] = (), recent: Tree | None = None) -
     With a `recent` scan it is much quicker, but misses an old file that was edited in place since.
     """
     tree: Tree = {}
-    waiting, unwanted, settled = [""], names_below(root, skipped), time.time_ns() - CLOCK_GRAIN_NS
+    waiting, skipped, settled = [""], list(skipped), time.time_ns() - CLOCK_GRAIN_NS
+    unwanted, skipped_inodes = names_below(root, skipped), _by_inode(skipped)
     while waiting:
         prefix = waiting.pop()
         path = f"{root}/{prefix}"
@@ -48,9 +49,21 @@ def scan(root: Path, skipped: Iterable[Path] = (), recent: Tree | None = None) -
             else:
                 tree[prefix] = _read_folder_again(path, recent[prefix])
             folders = [name for name, state in tree[prefix].items() if S_ISDIR(state[0]) and name not in TOOL_FOLDERS]
-            waiting += [f"{prefix}{name}/" for name in folders if prefix + name not in unwanted]
+            for name in folders:
+                twin = skipped_inodes.get(tree[prefix][name][4])
+                if prefix + name not in unwanted and not (twin and twin.samefile(path + name)):
+                    waiting.append(f"{prefix}{name}/")
     tree.get("", {}).pop(SCRATCH_FOLDER, None)
     return tree
+
+
+def _by_inode(paths: list[Path]) -> dict[int, Path]:
+    """A container may have one of them under two paths."""
+    found = {}
+    for path in paths:
+        with suppress(OSError):
+            found[path.stat().st_ino] = path
+    return found
 
 
 def names_below(root: Path, paths: Iterable[Path]) -> set[str]:

@@ -24,6 +24,7 @@ from ..snapshots import Snapshots, part_name
 from ._databases import database_of
 from ._moves import MoveLog, Side
 from ._obstacles import find_obstacles
+from ._open_files import id_of
 
 _NOT_WORK = MADE_AGAIN | {SCRATCH_FOLDER}
 _MAX_COPIED_BYTES, _MAX_EXPOSED_BYTES, _BLOCK_BYTES = 5_000_000, 10_000_000_000, 4096
@@ -88,7 +89,7 @@ def _beyond_a_links_help(log: MoveLog, side: Side, left: set[str]) -> set[str]:
 def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]:
     """Each with its size, where it is, and its name. A folder that is not looked into counts as one."""
     tree, stored = scan(log.workspace, private_places()), set(_stored_files(log))
-    own = {*(home := home_folder().resolve()).parents, home, *log.folder.parents}
+    own = set(map(id_of, [*(home := home_folder().resolve()).parents, home, *log.folder.parents]))
     files = {log.workspace / name: name for name, _ in changes({}, tree) if f"{name}/" not in tree}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
     for move in (log.moves[index] for index in log.remaining(side)):
@@ -102,7 +103,7 @@ def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]
             found = path.lstat()
             is_stored = (name, found.st_size, found.st_mtime_ns) in stored
             is_a_file = stat.S_ISREG(found.st_mode) and found.st_size
-            is_a_folder = stat.S_ISDIR(found.st_mode) and basename(name) not in _NOT_WORK and path not in own
+            is_a_folder = stat.S_ISDIR(found.st_mode) and basename(name) not in _NOT_WORK and id_of(path) not in own
             if (is_a_file and not is_stored) or is_a_folder:
                 yield total_size(path), path, name
 

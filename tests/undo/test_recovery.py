@@ -540,3 +540,15 @@ async def test_a_folder_that_a_container_has_mounted_a_disk_on_stays(workspace):
         report = undo()
     assert [change.name for change in report.changes] == ["other"]
     assert any(note.endswith("in use: my out") for note in report.notes)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+async def test_a_home_that_the_workspace_has_under_another_path_is_not_undone(workspace, tmp_path, monkeypatch):
+    (workspace / "state").mkdir()
+    (mounted := tmp_path / "mounted").symlink_to(workspace / "state")
+    monkeypatch.setenv("SUREHAND_HOME", str(mounted))
+    for module in (snapshots, _spares):  # as with a mount, its path does not lead into the workspace
+        monkeypatch.setattr(module, "private_places", lambda: [mounted])
+    await run_doing(workspace, (workspace / "made").touch)
+    report = undo()
+    assert ([change.name for change in report.changes], is_whole(report), spares()) == (["made"], True, set())
