@@ -43,6 +43,9 @@ def write_out(listing: Listing, folder: Path) -> list[str]:
     for name, entry in sorted(_without_parts(listing).items()):
         try:
             with pinned(folder / name, make_folders=True) as path:
+                if os.path.lexists(path):  # a disk may take two of its names as one
+                    lacking.append(name)
+                    continue
                 if entry.kind in ("left out", "unseen"):
                     with_store(partial(_join_parts, listing=listing, name=name, path=path))
                 else:
@@ -58,7 +61,7 @@ def _join_parts(store: Store, listing: Listing, name: str, path: Path) -> None:
     if not (parts := list(takewhile(listing.__contains__, (part_name(name, number) for number in count())))):
         raise MissingSnapshot
     try:
-        with path.open("wb") as file:
+        with path.open("xb") as file:
             for part in parts:
                 if (data := store.get(listing[part].content)) is None:
                     raise MissingSnapshot

@@ -12,6 +12,7 @@ import pytest
 from product import FIXTURES
 from undoing import is_whole, redo, run_doing, texts, undo, write
 
+from surehand._safe_disk import pinned
 from surehand._safe_reading import own_descriptors, read_in_parts, reading
 from surehand.agent import Manus
 from surehand.config import home_folder
@@ -19,7 +20,7 @@ from surehand.exceptions import ConfigError
 from surehand.flow import PlanningFlow
 from surehand.sandbox import is_isolated
 from surehand.session import Session, StoredRun, delete_runs
-from surehand.snapshots import UNKNOWN, forget_runs
+from surehand.snapshots import UNKNOWN, _writing, forget_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots._packing import digest_of
 from surehand.tool import ToolCollection, tool
@@ -552,3 +553,19 @@ async def test_a_home_that_the_workspace_has_under_another_path_is_not_undone(wo
     await run_doing(workspace, (workspace / "made").touch)
     report = undo()
     assert ([change.name for change in report.changes], is_whole(report), spares()) == (["made"], True, set())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+@pytest.mark.parametrize("limit", [5, 500])
+async def test_recovering_to_a_disk_that_ignores_case_writes_through_no_link(workspace, tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", limit)
+    write(workspace, {"data": "as the undo found it"})
+    (workspace / "Data").symlink_to(workspace / "data")
+    run = StoredRun.find((await run_doing(workspace, (workspace / "made").touch)).run_id)
+    undo()
+    write(workspace, {"data": "later work"})
+    monkeypatch.setattr(
+        _writing, "pinned", lambda path, **options: pinned(path.with_name(path.name.lower()), **options)
+    )
+    assert list(run.recover(tmp_path / "out").values()) == [["data"]]
+    assert (workspace / "data").read_text() == "later work"
