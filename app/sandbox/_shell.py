@@ -43,9 +43,9 @@ class PersistentShell(PersistentProcess):
         self._environment: dict[str, str] | None = None
         self._jobs: list[Process] = []
         self._unexported: set[str] = set()
-        self._first_variables: dict[str, str] = {}
+        self._given_variables: dict[str, str] = {}
         self._changed_variables: set[str] = set()
-        """The exported ones that this shell's commands have set."""
+        """The exported ones that commands have set, in this shell or one before it."""
         self._lost: set[str] = set()
         """The names of variables that an earlier shell had, and this one lacks."""
         self._may_lack_any_variable = False
@@ -69,8 +69,8 @@ class PersistentShell(PersistentProcess):
         self._lost, self._may_lack_any_variable = set(state.get("unexported", ())), True
 
     def _start(self, backend: Backend, workspace: Path) -> Process:
-        self._changed_variables, self._first_variables = set(), self._variables(backend)
-        return Process(backend, self.shell.persistent(), workspace, self._first_variables, self._output.feed)
+        self._changed_variables, self._given_variables = set(), backend.environment()
+        return Process(backend, self.shell.persistent(), workspace, self._variables(backend), self._output.feed)
 
     async def _enter(self, process: Process, folder: Path) -> bool:
         report = await self._prepare(process, self.shell.enter(str(folder), or_exit=False))
@@ -125,7 +125,7 @@ class PersistentShell(PersistentProcess):
             self._environment = dict(os.fsdecode(pair).split("=", 1) for pair in variables if pair.find(b"=") > 0)
             self._unexported = {os.fsdecode(name) for name in variables if name and b"=" not in name}
             self._unexported -= self._environment.keys()
-            changed = self._environment.items() - self._first_variables.items()
+            changed = self._environment.items() - self._given_variables.items()
             self._changed_variables = {name for name, _ in changed} - {*_SET_BY_THE_SHELL, "OLDPWD"}
             self._lost -= {*self._unexported, *self._environment}
         return finished

@@ -650,8 +650,8 @@ async def test_the_shells_variables_are_saved(workspace, is_from_outside):
         path = re.search(r"variables in (\S+)\.", request.messages[-1]["content"])[1]
         return calls(bash(f"env | grep -c SHARED > saved; source {path}"), bash(SHOWING))
 
-    taking = bash("text=$'only\\ncopy'; _hidden=1; list=(1 2); set -- 4; export SHARED=3")
-    with scripted(taking, "Done.", bash("true"), keeping) as model:
+    taking = bash("text=$'only\\ncopy'; _hidden=1; list=(1 2); set -- 4")
+    with scripted(bash("export SHARED=3"), bash("exit"), taking, "Done.", bash("true"), keeping) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await (undo_from_outside(session.id) if is_from_outside else session.undo())
