@@ -37,22 +37,31 @@ def make_spares(log: MoveLog, side: Side, left: set[str]) -> list[str]:
     free, exposed = shutil.disk_usage(log.folder).free, _beyond_a_links_help(log, side, left)
     rooms = {True: min(_MAX_EXPOSED_BYTES, free // 3), False: min(_MAX_COPIED_BYTES, free // 10)}
     private = set(private_places())
-    for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side)), 1):
-        # One from a slot may share its name. And beside a journal, opening a spare would write to both.
-        place = Path(name) if path == log.workspace / name and not database_of(name) else Path(f"{number}-aside", name)
-        rooms[name in exposed] -= max(size, _BLOCK_BYTES)
-        if rooms[name in exposed] >= 0:  # a link sets the change time, by which a config is known to be the person's
+
+    def is_copied(size: int, path: Path, place: Path, is_exposed: bool) -> bool:
+        if (size := max(size, _BLOCK_BYTES)) <= rooms[is_exposed]:
             with suppress(OSError, RecursionError):
                 copy(path, log.folder / group / place)
+                rooms[is_exposed] -= size
                 folders.add(log.folder / group)
-                continue
+                return True
+        return False
+
+    for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side)), 1):
+        # One from a slot may share its name. And beside a journal, opening a spare would write to both.
+        own_place = Path(f"{number}-aside", name)
+        place = Path(name) if path == log.workspace / name and not database_of(name) else own_place
+        # A link sets the change time, by which a config is known to be the person's.
+        if is_copied(size, path, place, name in exposed):
+            continue
         if path in private:  # a link might lie where the sandbox can read it
             lacking.append(name)
             continue
         try:
             _link(path, (folder := log.prepare_folder_on_the_disk_of(dirname(name), group)) / place)
-        except (OSError, RecursionError):
-            lacking.append(name)
+        except (OSError, RecursionError):  # as for another account's file, or on a disk with no links
+            if not is_copied(size, path, own_place, True):
+                lacking.append(name)
         else:
             folders.add(folder)
             linked.append(name)

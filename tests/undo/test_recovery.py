@@ -569,3 +569,17 @@ async def test_recovering_to_a_disk_that_ignores_case_writes_through_no_link(wor
     )
     assert list(run.recover(tmp_path / "out").values()) == [["data"]]
     assert (workspace / "data").read_text() == "later work"
+
+
+@pytest.mark.parametrize("room", [0, 10_000])
+async def test_a_file_that_cannot_be_linked_is_copied_or_named(workspace, monkeypatch, room):
+    def link(source, target):
+        raise PermissionError
+
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    for name, value in {"_MAX_COPIED_BYTES": 0, "_MAX_EXPOSED_BYTES": room, "_link": link}.items():
+        monkeypatch.setattr(_spares, name, value)
+    write(workspace, {"theirs": "key"})
+    await run_doing(workspace, (workspace / "made").touch)
+    is_named = any(note.startswith("These have no spare: theirs.") for note in undo().notes)
+    assert (spares(), is_named) == (({"key"}, False) if room else (set(), True))
