@@ -11,6 +11,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import count, takewhile
 from pathlib import Path
 from posixpath import basename, dirname
 
@@ -20,7 +21,7 @@ from .._scan import changes, scan
 from .._text import some_of
 from ..config import home_folder, private_places
 from ..exceptions import ConfigError
-from ..snapshots import Snapshots, part_name
+from ..snapshots import Store, part_name, with_store
 from ._databases import database_of
 from ._moves import MoveLog, Side
 from ._obstacles import find_obstacles
@@ -30,8 +31,8 @@ _NOT_WORK = MADE_AGAIN | {SCRATCH_FOLDER}
 _MAX_COPIED_BYTES, _MAX_EXPOSED_BYTES, _BLOCK_BYTES = 5_000_000, 10_000_000_000, 4096
 
 
-def make_spares(log: MoveLog, side: Side, left: set[str]) -> list[str]:
-    """Once that snapshot is taken. `left` are known not to go back. Returns what the person should be told."""
+def make_spares(log: MoveLog, side: Side, left: set[str], begun: float) -> list[str]:
+    """Once that snapshot is taken, since `begun`. `left` are known not to go back. Returns what to tell the person."""
     group, folders, linked, lacking = f"spares-{secrets.token_hex(3)}", set(), [], []
     log.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     free, exposed = shutil.disk_usage(log.folder).free, _beyond_a_links_help(log, side, left)
@@ -47,7 +48,7 @@ def make_spares(log: MoveLog, side: Side, left: set[str]) -> list[str]:
                 return True
         return False
 
-    for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side)), 1):
+    for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side, begun)), 1):
         # One from a slot may share its name. And beside a journal, opening a spare would write to both.
         own_place = Path(f"{number}-aside", name)
         place = Path(name) if path == log.workspace / name and not database_of(name) else own_place
@@ -95,9 +96,9 @@ def _beyond_a_links_help(log: MoveLog, side: Side, left: set[str]) -> set[str]:
     return left | {place.name for move in at_risk for place in (move.before, move.after) if place}
 
 
-def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]:
+def _unstored_files(log: MoveLog, side: Side, begun: float) -> Iterator[tuple[int, Path, str]]:
     """Each with its size, where it is, and its name. A folder that is not looked into counts as one."""
-    tree, stored = scan(log.workspace, private_places()), set(_stored_files(log))
+    tree, stored = scan(log.workspace, private_places()), _stored_files(log, begun)
     own = set(map(id_of, [*(home := home_folder().resolve()).parents, home, *log.folder.parents]))
     files = {log.workspace / name: name for name, _ in changes({}, tree) if f"{name}/" not in tree}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
@@ -117,13 +118,25 @@ def _unstored_files(log: MoveLog, side: Side) -> Iterator[tuple[int, Path, str]]
                 yield total_size(path), path, name
 
 
-def _stored_files(log: MoveLog) -> Iterator[tuple[str, int, int]]:
-    for _, digest in log.found:
+def _stored_files(log: MoveLog, begun: float) -> set[tuple[str, int, int]]:
+    """The store may have been damaged since an earlier snapshot, so what only that one holds is read first."""
+    known: set[tuple[str, int, int]] = set()
+
+    def whole_files(store: Store, digest: str, is_fresh: bool) -> set[tuple[str, int, int]]:
+        listing, files = store.listing(digest), set()
+        for name, entry in listing.items():
+            parts = takewhile(listing.__contains__, map(partial(part_name, name), count()))
+            contents = [entry.content] if entry.kind == "file" else [listing[part].content for part in parts]
+            file = name, entry.size, entry.mtime_ns
+            is_new = entry.is_file and contents and file not in known
+            if is_new and (is_fresh or all(store.get(content) is not None for content in contents)):
+                files.add(file)
+        return files
+
+    for taken, digest in reversed(log.found):
         with suppress(ConfigError):
-            listing = Snapshots(log.run_id, log.workspace).listing(digest)
-            for name, entry in listing.items():
-                if entry.kind == "file" or part_name(name, 0) in listing:
-                    yield name, entry.size, entry.mtime_ns
+            known |= with_store(partial(whole_files, digest=digest, is_fresh=taken >= begun))
+    return known
 
 
 def _link(source: Path, target: Path) -> None:

@@ -96,7 +96,7 @@ class Undo:
             raise
         log.guard_a_home_in_the_workspace()
         self.notes += note_what_is_found(log)
-        self.notes += make_spares(log, self.side, {*log.problems, *self._unmoved})
+        self.notes += make_spares(log, self.side, {*log.problems, *self._unmoved}, begun)
         if self.record:
             log.finished = None
             log.save()

@@ -583,3 +583,12 @@ async def test_a_file_that_cannot_be_linked_is_copied_or_named(workspace, monkey
     await run_doing(workspace, (workspace / "made").touch)
     is_named = any(note.startswith("These have no spare: theirs.") for note in undo().notes)
     assert (spares(), is_named) == (({"key"}, False) if room else (set(), True))
+
+
+async def test_a_file_whose_stored_copy_was_damaged_since_the_undo_gets_a_spare(workspace):
+    await run_doing(workspace, lambda: write(workspace, {"result": "damaged", "other": "whole"}))
+    undo()
+    with closing(sqlite3.connect(home_folder() / "snapshots.sqlite")) as store, store:
+        store.execute("UPDATE contents SET data = x'00' WHERE digest = ?", [digest_of(b"damaged")])
+    assert is_whole(redo())
+    assert spares() == {"damaged"}
