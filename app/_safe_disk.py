@@ -10,6 +10,7 @@ import re
 import secrets
 import shutil
 import stat
+import struct
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from ._safe_reading import read_in_parts
 
 AT_FDCWD = -100
 _LINUX_RENAME_NOREPLACE, _MACOS_RENAME_EXCL = 1, 4
+_FS_IOC_FSGETXATTR, _FSXATTR_BYTES, _PROJECT_OFFSET = 0x801C581F, 28, 12
 _HELD_BY_THE_DISK = re.compile(r"(^|/)\.(fuse_hidden|nfs)[0-9a-f]{16,}$")
 _DESCRIPTORS = Path("/proc/self/fd")
 
@@ -176,7 +178,18 @@ def can_rename(first: Path, second: Path) -> bool:
     except OSError as error:
         if error.errno == errno.EXDEV:
             return False
-    return first.stat().st_dev == second.stat().st_dev
+    return first.stat().st_dev == second.stat().st_dev and _project_of(first) == _project_of(second)
+
+
+def _project_of(folder: Path) -> int:
+    """On XFS and ext4, a folder with a quota of its own takes no file by a rename from outside."""
+    attributes = ctypes.create_string_buffer(_FSXATTR_BYTES)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            libc().ioctl(descriptor, ctypes.c_ulong(_FS_IOC_FSGETXATTR), attributes)
+            os.close(descriptor)
+    return int(struct.unpack_from("I", attributes, _PROJECT_OFFSET)[0])
 
 
 @contextmanager
