@@ -50,12 +50,18 @@ def undo_run(flags: Namespace) -> int:
 
 def _recover(run: StoredRun, folder: str) -> int:
     copies = run.recover(expanded(folder).resolve())
-    for copy, lacking in copies.items():
-        if lacking is None:
+    for copy, gaps in copies.items():
+        if gaps is None:
             tell(f"{copy.name} could not be written: its snapshot has expired, or is damaged.")
-        else:
-            print(safe(f"{copy} (without {some_of(lacking, _LISTED)})" if lacking else str(copy)))
-    return 1 if None in copies.values() else 0
+            continue
+        print(safe(f"{copy} (without {some_of(gaps.left_out, _LISTED)})" if gaps.left_out else str(copy)))
+        _tell_failures("Not written", gaps.failed)
+    return 0 if all(gaps and not gaps.failed for gaps in copies.values()) else 1
+
+
+def _tell_failures(what: str, failed: dict[str, str]) -> None:
+    for why in dict.fromkeys(failed.values()):
+        tell(f"{what}, as {why}: {some_of([name for name in failed if failed[name] == why], _LISTED)}")
 
 
 def change_lines(report: UndoReport, force: bool) -> list[str]:
@@ -83,8 +89,7 @@ def _how_to_force(flags: Namespace) -> str:
 
 
 def _tell_outcome(report: UndoReport, preview: UndoReport, way: str) -> None:
-    for why in dict.fromkeys(report.failed.values()):
-        tell(f"Not put back, as {why}: {some_of([n for n in report.failed if report.failed[n] == why], _LISTED)}")
+    _tell_failures("Not put back", report.failed)
     for why in dict.fromkeys(report.kept.values()):
         changes = [change for change in report.kept if report.kept[change] == why]
         names = [change.moved_from or change.name for change in changes]

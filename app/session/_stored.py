@@ -14,7 +14,7 @@ from .._text import counted
 from ..exceptions import ConfigError
 from ..journal import History, JournalFile, Past, find_run, is_held, lock_for, path_of, read_records, stored_runs
 from ..run import RunStatus
-from ..snapshots import damaged_stores, forget_runs
+from ..snapshots import Gaps, damaged_stores, forget_runs
 from ..undo import (
     Undo,
     UndoReport,
@@ -132,7 +132,7 @@ class StoredRun:
             undo = plan()
             yield undo, carry_out
 
-    def recover(self, folder: Path) -> dict[Path, list[str] | None]:
+    def recover(self, folder: Path) -> dict[Path, Gaps | None]:
         """Copies out the workspace as each undo and redo found it. Returns each copy, with what it lacks."""
         self.read()  # an empty or damaged journal is refused
         return recover(read_records(self.path)[0], folder)

@@ -6,10 +6,13 @@ from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
 from posixpath import dirname
+from typing import NamedTuple
 
-from .._safe_disk import pinned
+from .._safe_disk import drafts, pinned
 from ._listing import Entry, Listing
 from ._store import MissingSnapshot, Store, with_store
+
+DAMAGED = "its copy in the store is damaged or missing"
 
 
 def write_entry(store: Store, entry: Entry, path: Path) -> None:
@@ -19,12 +22,17 @@ def write_entry(store: Store, entry: Entry, path: Path) -> None:
         path.chmod(entry.mode | stat.S_IRWXU)
     elif entry.kind == "link":
         path.symlink_to(entry.content)
-    elif (data := store.get(entry.content)) is None:
-        raise MissingSnapshot
     else:
-        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        _write_file(store, [entry.content], entry.mode, path)
+
+
+def _write_file(store: Store, contents: list[str], mode: int, path: Path) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        for content in contents:
+            if (data := store.get(content)) is None:
+                raise MissingSnapshot
             file.write(data)
-        path.chmod(entry.mode)
+    path.chmod(mode)
 
 
 def part_name(file: str, number: int) -> str:
@@ -32,41 +40,50 @@ def part_name(file: str, number: int) -> str:
     return f"{file}/{number}"
 
 
+def contents_of(listing: Listing, name: str) -> list[str]:
+    """The digests that make up a file, in order. There are none if it was not stored."""
+    if (entry := listing[name]).kind != "left out":
+        return [entry.content] if entry.kind == "file" else []
+    return [listing[part].content for part in takewhile(listing.__contains__, map(partial(part_name, name), count()))]
+
+
 def _without_parts(listing: Listing) -> Listing:
     return {name: entry for name, entry in listing.items() if not listing.get(dirname(name), Entry("")).is_file}
 
 
-def write_out(listing: Listing, folder: Path) -> list[str]:
-    """Makes a new folder of a whole snapshot. Returns the names that it lacks."""
+class Gaps(NamedTuple):
+    """The names that a copy of a snapshot lacks."""
+
+    left_out: list[str]
+    failed: dict[str, str]
+    """Those that the snapshot does list with their content, with why."""
+
+
+def write_out(listing: Listing, folder: Path) -> Gaps:
+    """Makes a new folder of a whole snapshot."""
     folder.mkdir()
-    lacking = []
+    gaps = Gaps([], {})
     for name, entry in sorted(_without_parts(listing).items()):
-        try:
-            with pinned(folder / name, make_folders=True) as path:
-                if os.path.lexists(path):  # a disk may take two of its names as one
-                    lacking.append(name)
-                    continue
-                if entry.kind in ("left out", "unseen"):
-                    with_store(partial(_join_parts, listing=listing, name=name, path=path))
-                else:
-                    with_store(partial(write_entry, entry=entry, path=path))
-                if entry.is_file:
-                    os.utime(path, ns=(entry.mtime_ns, entry.mtime_ns))
-        except MissingSnapshot:
-            lacking.append(name)
-    return lacking
+        if entry.kind in ("left out", "unseen") and not contents_of(listing, name):
+            gaps.left_out.append(name)
+        elif why := with_store(partial(_write_one, listing=listing, name=name, folder=folder)):
+            gaps.failed[name] = why
+    return gaps
 
 
-def _join_parts(store: Store, listing: Listing, name: str, path: Path) -> None:
-    if not (parts := list(takewhile(listing.__contains__, (part_name(name, number) for number in count())))):
-        raise MissingSnapshot
+def _write_one(store: Store, listing: Listing, name: str, folder: Path) -> str | None:
+    """Returns why it could not. A disk may take two of the names as one, so nothing is written over."""
+    entry = listing[name]
     try:
-        with path.open("xb") as file:
-            for part in parts:
-                if (data := store.get(listing[part].content)) is None:
-                    raise MissingSnapshot
-                file.write(data)
+        if not entry.is_file:
+            with pinned(folder / name, make_folders=True) as path:
+                write_entry(store, entry, path)
+            return None
+        with drafts() as draft_of, pinned(draft_of(folder / name), make_folders=True) as draft:
+            _write_file(store, contents_of(listing, name), entry.mode, draft)
+            os.utime(draft, ns=(entry.mtime_ns, entry.mtime_ns))
     except MissingSnapshot:
-        path.unlink()
-        raise
-    path.chmod(listing[name].mode)
+        return DAMAGED
+    except OSError as error:
+        return error.strerror
+    return None

@@ -238,6 +238,10 @@ class MoveLog:
             if (bool(move.place(side)) if self.is_in_slot(move) else move.at != side)
         ]
 
+    def renames(self, side: Side) -> list[Move]:
+        """The remaining moves, without those that only set a mode or a time."""
+        return [move for index in self.remaining(side) if not (move := self.moves[index]).stays]
+
 
 def _make_undo_folder(folder: Path) -> None:
     """`git clean -xfd` and `hg purge` skip a folder that holds a repository. This is the least that passes."""

@@ -75,7 +75,7 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
 
 def make_room(log: MoveLog, side: Side) -> None:
     """Adds a move that sets aside each file that is in the way."""
-    moves = [log.moves[index] for index in log.remaining(side) if not log.moves[index].stays]
+    moves = log.renames(side)
     names = (place.name for move in moves if not log.is_in_slot(move) and (place := move.place(move.at)))
     leaving = _Departures(log.workspace, names)
     group = f"replaced-{len(log.moves)}"

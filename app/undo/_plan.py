@@ -12,6 +12,7 @@ from .._scan import birth_time
 from .._text import some_of
 from ..journal import CLOCK_LAG
 from ..snapshots import (
+    DAMAGED,
     UNKNOWN,
     Entry,
     Listing,
@@ -28,7 +29,6 @@ from ._databases import databases_among, moved_apart, tied_through_links
 from ._moves import Move, Place
 from ._obstacles import EDITED, IN_THE_WAY
 
-DAMAGED = "its copy in the store is damaged or missing"
 LEFT_OUT = "it was left out of the snapshot"
 UNSEEN = "no snapshot looked inside it"
 OLDER = "it is older than the request, and came from a place that no snapshot saw"

@@ -94,6 +94,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     log.save()
     for together in _in_groups(log, _in_order(log, everything, side), side):
         failed = _put_in_together(log, together, side) | failed
+    failed |= _fill_gaps(log, going, failed, side)
     for index in everything if was_cut_short else going:
         if _has_vanished(log, log.moves[index], side):
             failed.setdefault(index, VANISHED)
@@ -206,6 +207,30 @@ def _put_in_together(log: MoveLog, indexes: list[int], side: Side) -> dict[int, 
                     log.save()
                     _put_in(log, move)
     return failed
+
+
+def _fill_gaps(log: MoveLog, going: list[int], failed: dict[int, str], side: Side) -> dict[int, str]:
+    """What was set aside for a file that then could not come in goes back. Returns those moves, with why."""
+    arrivals = ((at, place) for at in going if (place := log.moves[at].place(side)))
+    gaps, filled = {}, set()
+    for index, place in arrivals:
+        if os.path.lexists(log.workspace / place.name):
+            filled.add(_main_file(place))
+        elif index in failed:
+            gaps[_main_file(place)] = failed[index]
+    returning = {
+        index: gaps[name]
+        for index in going
+        if not (move := log.moves[index]).place(side) and log.is_in_slot(move)
+        if (own := move.place(opposite(side))) and (name := _main_file(own)) in gaps and name not in filled
+    }
+    if returning:
+        for index in returning:
+            log.moves[index].at = opposite(side)
+        log.save()
+        for together in _in_groups(log, _in_order(log, returning, opposite(side)), opposite(side)):
+            _put_in_together(log, together, opposite(side))
+    return returning
 
 
 def _put_in(log: MoveLog, move: Move) -> str | None:

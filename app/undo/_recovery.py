@@ -12,7 +12,7 @@ from pathlib import Path
 from .._secret_store import remember_named_secrets
 from ..exceptions import ConfigError
 from ..journal import Past, Record
-from ..snapshots import MissingSnapshot, Snapshots, write_out
+from ..snapshots import Gaps, MissingSnapshot, Snapshots, write_out
 from ._moves import MoveLog, undo_folder
 
 
@@ -27,7 +27,7 @@ def note_what_is_found(log: MoveLog) -> list[str]:
     return []
 
 
-def recover(records: list[Record], folder: Path) -> dict[Path, list[str] | None]:
+def recover(records: list[Record], folder: Path) -> dict[Path, Gaps | None]:
     """Makes a folder inside it for each time, and returns those with the names that each lacks.
 
     One whose snapshot is gone is not made, and has None.
@@ -39,7 +39,7 @@ def recover(records: list[Record], folder: Path) -> dict[Path, list[str] | None]
     if not found:
         raise ConfigError(f"No undo of the run {past.id} is on record in {undo_folder(past.id)}.")
     snapshots = Snapshots(past.id, past.workspace)
-    made: dict[Path, list[str] | None] = {}
+    made: dict[Path, Gaps | None] = {}
     try:
         folder.mkdir(mode=0o700, parents=True)
         for number, (moment, digest) in enumerate(sorted(found), 1):

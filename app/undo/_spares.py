@@ -1,4 +1,4 @@
-"""Gives a spare to each file and repository of the workspace that the snapshot for --recover could not hold.
+"""Gives a spare to all in the workspace, caches apart, that the snapshot for --recover could not hold.
 
 An undo changes what other programs go by. An older index, or an older .gitignore, may have one of them clear away a
 file that the undo never touched, and a running `mv` deletes one that arrives. No rule tells which files are safe.
@@ -11,23 +11,22 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import count, takewhile
 from pathlib import Path
 from posixpath import basename, dirname
 
-from .._disk import MADE_AGAIN, SCRATCH_FOLDER
+from .._disk import CACHE_FOLDERS, SCRATCH_FOLDER
 from .._safe_disk import copy, is_folder, pinned, sync, total_size
 from .._scan import changes, scan
 from .._text import some_of
 from ..config import home_folder, private_places
 from ..exceptions import ConfigError
-from ..snapshots import Store, part_name, with_store
+from ..snapshots import Store, contents_of, with_store
 from ._databases import database_of
 from ._moves import MoveLog, Side
 from ._obstacles import find_obstacles
 from ._open_files import id_of
 
-_NOT_WORK = MADE_AGAIN | {SCRATCH_FOLDER}
+_NOT_WORK = CACHE_FOLDERS | {SCRATCH_FOLDER}
 _MAX_COPIED_BYTES, _MAX_EXPOSED_BYTES, _BLOCK_BYTES = 5_000_000, 10_000_000_000, 4096
 
 
@@ -102,9 +101,9 @@ def _unstored_files(log: MoveLog, side: Side, begun: float) -> Iterator[tuple[in
     own = set(map(id_of, [*(home := home_folder().resolve()).parents, home, *log.folder.parents]))
     files = {log.workspace / name: name for name, _ in changes({}, tree) if f"{name}/" not in tree}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
-    for move in (log.moves[index] for index in log.remaining(side)):
+    for move in log.renames(side):
         target = move.place(side)
-        if move.stays or not target or target.kind == "folder" or not log.is_in_slot(move):
+        if not target or target.kind == "folder" or not log.is_in_slot(move):
             continue
         if move.before or not is_first_play:  # or it has only just come from the store
             files[log.slot_of(move)] = (move.before or target).name
@@ -125,10 +124,8 @@ def _stored_files(log: MoveLog, begun: float) -> set[tuple[str, int, int]]:
     def whole_files(store: Store, digest: str, is_fresh: bool) -> set[tuple[str, int, int]]:
         listing, files = store.listing(digest), set()
         for name, entry in listing.items():
-            parts = takewhile(listing.__contains__, map(partial(part_name, name), count()))
-            contents = [entry.content] if entry.kind == "file" else [listing[part].content for part in parts]
-            file = name, entry.size, entry.mtime_ns
-            is_new = entry.is_file and contents and file not in known
+            file, contents = (name, entry.size, entry.mtime_ns), contents_of(listing, name)
+            is_new = contents and file not in known
             if is_new and (is_fresh or all(store.get(content) is not None for content in contents)):
                 files.add(file)
         return files

@@ -8,7 +8,7 @@ from .._disk import SCRATCH_FOLDER
 from .._text import some_of
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, PastSnapshot, Record
-from ..snapshots import UNKNOWN, Listing, Snapshots, check_the_store, damaged_stores, with_store
+from ..snapshots import DAMAGED, UNKNOWN, Listing, Snapshots, check_the_store, damaged_stores, with_store
 from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
 from ._databases import database_of
@@ -18,7 +18,7 @@ from ._moves import Move, MoveLog, Side
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._open_files import FileId, id_of
 from ._overlap import working_in
-from ._plan import DAMAGED, UndoPlan
+from ._plan import UndoPlan
 from ._playback import VERSIONS_FOLDER, play, save_versions, stage
 from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
@@ -54,8 +54,7 @@ class Undo:
         return make_way(self.log.run_id, self.log.workspace, self._files_that_move(), is_forced)
 
     def _files_that_move(self) -> set[FileId]:
-        moves = (move for index in self.log.remaining(self.side) if not (move := self.log.moves[index]).stays)
-        names = {place.name for move in moves for place in (move.before, move.after) if place}
+        names = {place.name for move in self.log.renames(self.side) for place in (move.before, move.after) if place}
         return {id_of(self.log.workspace / name) for name in {*names, *map(database_of, names)} if name}
 
     def _report(self, indexes: list[int], held: dict[int, str], held_even_so: dict[int, str]) -> UndoReport:
@@ -85,7 +84,7 @@ class Undo:
         remaining, count = log.remaining(self.side), len(log.moves)
         paths = {str(log.workspace), *(record["workspace"] for record in journal.records if "workspace" in record)}
         problems = log.problems if self.side == "after" else {}
-        arriving = (move.place(self.side) for index in remaining if not (move := log.moves[index]).stays)
+        arriving = (move.place(self.side) for move in log.renames(self.side))
         only_copies = [place.name for place in arriving if place and place.kind in ("left out", "unseen")]
         names = sorted({log.moves[index].name for index in remaining})
         begun = announce(paths, log.run_id, names, problems, only_copies)

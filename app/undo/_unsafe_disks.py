@@ -17,7 +17,7 @@ from ._obstacles import names_in
 
 
 def refuse_to_risk_replacing(log: MoveLog, side: Side) -> None:
-    moves = [move for index in log.remaining(side) if not (move := log.moves[index]).stays]
+    moves = log.renames(side)
     scratches = {folder: log.scratch_on_the_disk_of(folder) for folder in {dirname(move.name) for move in moves}}
     unsafe = set(filter(_is_unsafe, set(scratches.values())))
     if not (moves := [move for move in moves if scratches[dirname(move.name)] in unsafe]):

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from argparse import Namespace
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -12,9 +13,11 @@ import pytest
 from product import FIXTURES
 from undoing import is_whole, redo, run_doing, texts, undo, write
 
+from surehand import _safe_disk
 from surehand._safe_disk import pinned
 from surehand._safe_reading import own_descriptors, read_in_parts, reading
 from surehand.agent import Manus
+from surehand.cli._undo import undo_run
 from surehand.config import home_folder
 from surehand.exceptions import ConfigError
 from surehand.flow import PlanningFlow
@@ -48,7 +51,7 @@ async def test_all_that_an_undo_or_redo_found_can_be_had_again(seed, workspace, 
     scribble()
     copies = run.recover(tmp_path / "recovered")
     assert [texts(copy) for copy in copies] == found
-    assert list(copies.values()) == [[], []]
+    assert list(copies.values()) == [([], {}), ([], {})]
 
 
 async def test_a_damaged_copy_in_the_store_is_replaced_from_the_file(workspace, tmp_path):
@@ -74,7 +77,7 @@ async def test_what_it_lacks_is_named_and_nothing_is_overwritten(workspace, tmp_
         run.recover(workspace)
     [(copy, lacking)] = run.recover(tmp_path / "out").items()
     assert texts(copy) == {"clip": "a short film", "new": ""}
-    assert lacking == [".git", "film"]
+    assert lacking == ([".git", "film"], {})
     forget_runs([run.id])
     with pytest.raises(ConfigError, match="expired"):
         run.recover(tmp_path / "later")
@@ -213,14 +216,14 @@ async def test_an_only_copy_outlasts_its_folder_whether_or_not_the_undo_moved_it
 
 
 @pytest.mark.parametrize("room", [0, 10_000])
-async def test_so_does_a_repository_with_its_empty_folders(workspace, monkeypatch, room):
+async def test_so_do_a_repository_with_its_empty_folders_and_an_installed_folder(workspace, monkeypatch, room):
     monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", room)
     write(workspace, {"site/.git/objects/ab": "history", "site/node_modules/lib": "installed", ".hg/a": "untouched"})
     (workspace / "site/.git/refs").mkdir()
     await run_doing(workspace, lambda: (workspace / "site").rename(workspace / "renamed"))
     assert is_whole(undo())
     shutil.rmtree(workspace / "site")
-    assert spares() == {"history", "untouched"}
+    assert spares() == {"history", "installed", "untouched"}
     assert any(home_folder().glob("undo/*/*/spares-*/renamed/.git/refs"))
 
 
@@ -499,7 +502,7 @@ async def test_a_copy_whose_snapshot_is_gone_is_named(workspace, tmp_path):
     forget_runs([run.id])
     redo()
     copies = run.recover(tmp_path / "out")
-    assert [(copy.exists(), lacking) for copy, lacking in copies.items()] == [(False, None), (True, [])]
+    assert [(copy.exists(), lacking) for copy, lacking in copies.items()] == [(False, None), (True, ([], {}))]
 
 
 async def test_force_is_not_advised_where_the_disk_refuses_the_move(workspace, monkeypatch):
@@ -564,10 +567,9 @@ async def test_recovering_to_a_disk_that_ignores_case_writes_through_no_link(wor
     run = StoredRun.find((await run_doing(workspace, (workspace / "made").touch)).run_id)
     undo()
     write(workspace, {"data": "later work"})
-    monkeypatch.setattr(
-        _writing, "pinned", lambda path, **options: pinned(path.with_name(path.name.lower()), **options)
-    )
-    assert list(run.recover(tmp_path / "out").values()) == [["data"]]
+    for module in (_writing, _safe_disk):
+        monkeypatch.setattr(module, "pinned", lambda path, **more: pinned(path.with_name(path.name.lower()), **more))
+    assert list(run.recover(tmp_path / "out").values()) == [([], {"data": "File exists"})]
     assert (workspace / "data").read_text() == "later work"
 
 
@@ -592,3 +594,31 @@ async def test_a_file_whose_stored_copy_was_damaged_since_the_undo_gets_a_spare(
         store.execute("UPDATE contents SET data = x'00' WHERE digest = ?", [digest_of(b"damaged")])
     assert is_whole(redo())
     assert spares() == {"damaged"}
+
+
+async def test_recovering_fails_if_a_stored_file_is_damaged(workspace, tmp_path, capsys):
+    await run_doing(workspace, lambda: write(workspace, {"result": "damaged", "other": "whole"}))
+    undo()
+    with closing(sqlite3.connect(home_folder() / "snapshots.sqlite")) as store, store:
+        store.execute("UPDATE contents SET data = x'00' WHERE digest = ?", [digest_of(b"damaged")])
+    assert undo_run(Namespace(run="last", workspace=None, recover=str(tmp_path / "out"))) == 1
+    assert "Not written, as its copy in the store is damaged or missing: result" in capsys.readouterr().err
+    assert list(texts(tmp_path / "out").values()) == ["whole"]
+
+
+@pytest.mark.parametrize("later", [{"app.db": "edited"}, {"app.db": "edited", "app.db-wal": "new rows"}])
+async def test_a_file_goes_back_to_its_place_if_its_replacement_cannot_come(workspace, monkeypatch, later):
+    def rename(source, target, **options):
+        if "restored" in source.parts:
+            raise OSError(errno.EDQUOT, "Disk quota exceeded")
+        real(source, target, **options)
+
+    real = _playback.rename
+    write(workspace, {"app.db": "old"})
+    await run_doing(workspace, lambda: write(workspace, later))
+    with monkeypatch.context() as refusing:
+        refusing.setattr(_playback, "rename", rename)
+        report = undo()
+    assert (report.changes, set(report.failed), texts(workspace)) == ([], set(later), later)
+    assert is_whole(undo())
+    assert texts(workspace) == {"app.db": "old"}
