@@ -5,6 +5,7 @@ however Surehand dies, so nothing outlives it even after `kill -9`. With `--grac
 before the command, that is first told by the end of its own input, and has so long to exit.
 """
 
+import graphlib
 import os
 import queue
 import signal
@@ -46,12 +47,33 @@ def end_descendants(group: int) -> None:
             with suppress(psutil.Error):
                 process.suspend()  # a shell that outlived its child for a moment would run its next line
         ended += found
-    for process in reversed(ended):  # children first: an orphaned group is woken by SIGHUP, and would run its traps
+    if sys.platform != "win32":
+        parents = {}
+        for process in ended:
+            with suppress(psutil.Error):
+                parents[process.pid] = process.ppid()
+        for each in (*groups_from_the_bottom(parents), group):
+            with suppress(OSError):
+                os.killpg(each, signal.SIGKILL)
+    for process in reversed(ended):
         with suppress(psutil.Error):
             process.kill()
-    if sys.platform != "win32":
+
+
+def groups_from_the_bottom(parents: dict[int, int]) -> list[int]:
+    """Each goes whole, and before those of its parents. An orphaned group is woken by SIGHUP, and runs its traps."""
+    groups = {}
+    for pid in parents:
         with suppress(OSError):
-            os.killpg(group, signal.SIGKILL)
+            groups[pid] = os.getpgid(pid)
+    order: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter(dict.fromkeys(groups.values(), ()))
+    for pid, own in groups.items():
+        if (above := groups.get(parents[pid], own)) != own:
+            order.add(above, own)
+    try:
+        return list(order.static_order())
+    except graphlib.CycleError:
+        return list(groups.values())[::-1]
 
 
 def main(command: list[str]) -> None:
