@@ -194,7 +194,9 @@ def pids_of(run_id: str) -> set[int]:
     return pids
 
 
-def make_way(run_id: str, workspace: Path, moving: Container[FileId], is_forced: bool) -> list[str]:
+def make_way(
+    run_id: str, workspace: Path, moving: Container[FileId], is_forced: bool, before_ending: Callable[[], None]
+) -> list[str]:
     """Before an undo of that run. Returns the programs that it ended. Threads cannot be, so they are waited for."""
     import psutil
 
@@ -210,6 +212,8 @@ def make_way(run_id: str, workspace: Path, moving: Container[FileId], is_forced:
         )
     notes = _processes_of(run_id)
     ending = [note for note in notes.values() if is_forced and _in_the_way(note, moving)]
+    if ending:
+        before_ending()
     with _suspended(ending):
         refuse_to_disturb_work(run_id, workspace)  # now none of those can begin another run's call
         for path in notes:

@@ -201,7 +201,7 @@ class MoveLog:
         """The .gitignore that names it may be about to go back."""
         if self._all_undos.parent.resolve().is_relative_to(self.workspace):
             with suppress(OSError):
-                _make_undo_folder(self._all_undos)
+                _make_undo_folder(self._all_undos, ignored="/undo/\n")  # `git clean -X` takes all that is ignored
 
     def prepare_slot(self, move: Move) -> Path:
         self._prepare(move.slot.scratch if move.slot else "")
@@ -243,14 +243,14 @@ class MoveLog:
         return [move for index in self.remaining(side) if not (move := self.moves[index]).stays]
 
 
-def _make_undo_folder(folder: Path) -> None:
+def _make_undo_folder(folder: Path, ignored: str = "*\n") -> None:
     """`git clean -xfd` and `hg purge` skip a folder that holds a repository. This is the least that passes."""
     if not is_folder(folder):  # the sandbox makes it early, to hide it
         folder.mkdir(mode=0o700)
     for name in (".git", ".git/objects", ".git/refs", ".hg"):
         if not is_folder(folder / name):
             (folder / name).mkdir()
-    for path, text in {folder / ".git/HEAD": "ref: refs/heads/main\n", folder.with_name(".gitignore"): "*\n"}.items():
+    for path, text in {folder / ".git/HEAD": "ref: refs/heads/main\n", folder.with_name(".gitignore"): ignored}.items():
         if os.path.lexists(path) and not path.lstat().st_size:  # a full disk has left it so
             path.unlink()
         with suppress(FileExistsError), path.open("x") as file:

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,17 +39,30 @@ class OpenFiles:
 
 def unfinished_files(pid: int, moving: Container[FileId]) -> Iterator[str]:
     """The names of those that it could write to after they have moved, or that exist only while it has them open."""
+    for link, found, is_held in _regular_files_of(pid):
+        if _is_deleted(link, found) or (is_held and (found.st_dev, found.st_ino) in moving):
+            yield link.resolve().name
+
+
+def deleted_files(pids: Iterable[int]) -> list[tuple[Path, str]]:
+    """Those that exist only while these have them open. Each with a path that still reads it, and its last name."""
+    files = ((link, found) for pid in pids for link, found, _ in _regular_files_of(pid) if _is_deleted(link, found))
+    links = {(found.st_dev, found.st_ino): link for link, found in files}
+    return [(link, link.resolve().name.removesuffix(" (deleted)")) for link in links.values()]
+
+
+def _regular_files_of(pid: int) -> Iterator[tuple[Path, os.stat_result, bool]]:
     import psutil
 
     with suppress(OSError, psutil.Error):
         for link, is_held in _used_by(pid):
             with suppress(OSError):
-                found, name = link.stat(), link.resolve().name
-                has_no_name = found.st_size and (not found.st_nlink or is_deleted_but_open(name))
-                if stat.S_ISREG(found.st_mode) and (
-                    has_no_name or (is_held and (found.st_dev, found.st_ino) in moving)
-                ):
-                    yield name
+                if stat.S_ISREG((found := link.stat()).st_mode):
+                    yield link, found, is_held
+
+
+def _is_deleted(link: Path, found: os.stat_result) -> bool:
+    return bool(found.st_size) and (not found.st_nlink or is_deleted_but_open(link.resolve().name))
 
 
 def id_of(path: Path) -> FileId:

@@ -8,7 +8,7 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -47,7 +47,8 @@ def make_spares(log: MoveLog, side: Side, left: set[str], begun: float) -> list[
                 return True
         return False
 
-    for number, (size, path, name) in enumerate(sorted(_unstored_files(log, side, begun)), 1):
+    unstored = sorted(_unstored_files(log, side, begun), key=lambda file: (file[1] not in private, file))
+    for number, (size, path, name) in enumerate(unstored, 1):
         # One from a slot may share its name. And beside a journal, opening a spare would write to both.
         own_place = Path(f"{number}-aside", name)
         place = Path(name) if path == log.workspace / name and not database_of(name) else own_place
@@ -100,6 +101,9 @@ def _unstored_files(log: MoveLog, side: Side, begun: float) -> Iterator[tuple[in
     tree, stored = scan(log.workspace, private_places()), _stored_files(log, begun)
     own = set(map(id_of, [*(home := home_folder().resolve()).parents, home, *log.folder.parents]))
     files = {log.workspace / name: name for name, _ in changes({}, tree) if f"{name}/" not in tree}
+    if inside := _home_among([home, *files] if home.is_relative_to(log.workspace) else files):
+        stored = set()  # whatever clears the workspace may take the store too
+        files |= {path: path.relative_to(log.workspace).as_posix() for path in inside.iterdir() if path.name != "undo"}
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
     for move in log.renames(side):
         target = move.place(side)
@@ -115,6 +119,12 @@ def _unstored_files(log: MoveLog, side: Side, begun: float) -> Iterator[tuple[in
             is_a_folder = stat.S_ISDIR(found.st_mode) and basename(name) not in _NOT_WORK and id_of(path) not in own
             if (is_a_file and not is_stored) or is_a_folder:
                 yield total_size(path), path, name
+
+
+def _home_among(paths: Iterable[Path]) -> Path | None:
+    """A container may have it under two paths."""
+    home = id_of(home_folder().resolve())
+    return next((path for path in paths if id_of(path) == home), None)
 
 
 def _stored_files(log: MoveLog, begun: float) -> set[tuple[str, int, int]]:

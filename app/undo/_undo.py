@@ -1,6 +1,7 @@
 """An undo or a redo that is ready: to be previewed, and then carried out."""
 
 import secrets
+from functools import partial
 
 from filelock import FileLock
 
@@ -20,7 +21,7 @@ from ._open_files import FileId, id_of
 from ._overlap import working_in
 from ._plan import UndoPlan
 from ._playback import VERSIONS_FOLDER, play, save_versions, stage
-from ._recovery import note_what_is_found
+from ._recovery import keep_what_programs_may_take_along, note_what_is_found
 from ._report import UndoReport, report_on
 from ._spares import make_spares
 from ._unsafe_disks import refuse_to_risk_replacing
@@ -51,7 +52,9 @@ class Undo:
 
     def make_way(self, is_forced: bool) -> list[str]:
         """Returns the programs that it ended."""
-        return make_way(self.log.run_id, self.log.workspace, self._files_that_move(), is_forced)
+        run_id, workspace = self.log.run_id, self.log.workspace
+        before_ending = partial(keep_what_programs_may_take_along, run_id, workspace)
+        return make_way(run_id, workspace, self._files_that_move(), is_forced, before_ending)
 
     def _files_that_move(self) -> set[FileId]:
         names = {place.name for move in self.log.renames(self.side) for place in (move.before, move.after) if place}

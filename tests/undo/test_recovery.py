@@ -179,14 +179,18 @@ async def test_git_clean_skips_the_spares_on_a_disk_where_nothing_moves(workspac
     assert [(path.parts[-3][:6], path.read_text()) for path in workspace.rglob("film")] == [("spares", "key")]
 
 
-async def test_git_clean_skips_a_home_that_only_the_undone_work_ignored(workspace, tmp_path, monkeypatch):
-    monkeypatch.setenv("SUREHAND_HOME", str(workspace / ".agent"))
-    write(workspace, {"notes": "mine"})
-    run = await run_doing(workspace, lambda: write(workspace, {".gitignore": ".agent\nnotes\n"}))
+@pytest.mark.parametrize("home", [".agent", ".surehand"])
+@pytest.mark.parametrize("flags", ["-fdq", "-fdqx", "-fdqX"])
+async def test_a_home_in_the_workspace_is_not_relied_on_and_has_spares_too(workspace, monkeypatch, home, flags):
+    monkeypatch.setenv("SUREHAND_HOME", str(workspace / home))
+    write(workspace, {"notes": "mine", f"{home}/skills/own/SKILL.md": "my skill"})
+    run = await run_doing(workspace, lambda: write(workspace, {".gitignore": f"{home}\nnotes\n"}))
     assert is_whole(undo())
-    subprocess.run("git init -q && git clean -fdq", shell=True, cwd=workspace, check=True)
-    [copy] = StoredRun.find(run.run_id).recover(tmp_path / "out")
-    assert texts(copy)["notes"] == "mine"
+    subprocess.run(f"git init -q && git clean {flags}", shell=True, cwd=workspace, check=True)
+    kept = {path.name for path in home_folder().glob("undo/*/*/spares-*/**/*")}
+    assert {"notes", "SKILL.md", "snapshots.sqlite", f"{run.run_id}.jsonl"} <= kept
+    if (home, flags) == (".agent", "-fdqX"):
+        assert (home_folder() / "skills/own/SKILL.md").exists()
 
 
 async def test_what_moves_on_another_disk_is_copied_to_the_home(workspace, monkeypatch):
@@ -555,7 +559,8 @@ async def test_a_home_that_the_workspace_has_under_another_path_is_not_undone(wo
         monkeypatch.setattr(module, "private_places", lambda: [mounted])
     await run_doing(workspace, (workspace / "made").touch)
     report = undo()
-    assert ([change.name for change in report.changes], is_whole(report), spares()) == (["made"], True, set())
+    assert ([change.name for change in report.changes], is_whole(report)) == (["made"], True)
+    assert not any(home_folder().glob("undo/*/*/spares-*/state/undo"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")

@@ -15,6 +15,7 @@ from product import bash, python
 from undoing import is_whole, redo, run_doing, state_of, texts, undo, write
 
 from surehand.agent import Manus, ToolCallAgent
+from surehand.config import home_folder
 from surehand.exceptions import ConfigError
 from surehand.hook import _undo_watch
 from surehand.run import Run
@@ -721,3 +722,41 @@ async def test_a_full_disk_while_an_undo_is_planned_gets_advice(workspace, monke
     monkeypatch.setattr("surehand.undo._moves.can_rename", fail)
     with pytest.raises(ConfigError, match="Nothing was changed: No space left"):
         await undo_from_outside(run.run_id)
+
+
+WORKERS = """
+seq 12 | while read n; do bash -c 'trap "touch woken-$0" HUP; touch ready-$0; sleep 600 | cat | cat' $n & done
+sleep 600
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It uses timeout.")
+@pytest.mark.slow
+async def test_force_wakes_none_of_the_programs_that_it_ends(workspace):
+    write(workspace, {"workers.sh": WORKERS})
+    with scripted(call("bash", command="timeout 600 bash workers.sh; echo end", background=True)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await until(lambda: len(sleepers()) == 13)
+            report = await session.undo(force=True)
+    assert {change.name.partition("-")[0] for change in report.changes} == {"ready"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows a deleted file.")
+@pytest.mark.slow
+async def test_what_goes_with_the_programs_that_force_ends_can_be_had_again(workspace, tmp_path, monkeypatch):
+    def clean_up(find, problem):
+        wait(find, problem)
+        if not sleepers():
+            (workspace / "staged").unlink(missing_ok=True)
+
+    wait = live_work._wait_until_none
+    monkeypatch.setattr(live_work, "_wait_until_none", clean_up)
+    holding = "echo open > held; echo only > staged; exec 3< held; rm held; sleep 600"
+    with scripted(call("bash", command=holding, background=True)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await until(sleepers)
+            await session.undo(force=True)
+    assert [texts(copy) for copy in StoredRun.find(session.id).recover(tmp_path / "out")] == [{"staged": "only\n"}, {}]
+    assert [path.read_text() for path in home_folder().glob("undo/*/*/deleted-but-open/*/held")] == ["open\n"]
