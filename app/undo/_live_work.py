@@ -21,7 +21,8 @@ from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, is_held, path_of
 from ..snapshots import Snapshots
-from ._open_files import FileId, unfinished_files
+from ._moves import undo_folder
+from ._open_files import FileId, save_deleted_files, unfinished_files
 from ._overlap import overlap, runs_in_a_call
 
 PATIENCE_SECONDS = 10
@@ -214,8 +215,9 @@ def make_way(
     ending = [note for note in notes.values() if is_forced and _in_the_way(note, moving)]
     if ending:
         before_ending()
-    with _suspended(ending):
+    with _suspended(ending) as pids:
         refuse_to_disturb_work(run_id, workspace)  # now none of those can begin another run's call
+        save_deleted_files(pids, undo_folder(run_id) / f"deleted-but-open-{secrets.token_hex(3)}")
         for path in notes:
             with suppress(OSError):
                 path.rename(path.with_suffix(".undone"))
@@ -227,7 +229,7 @@ def make_way(
 
 
 @contextmanager
-def _suspended(notes: list[_Note]) -> Iterator[None]:
+def _suspended(notes: list[_Note]) -> Iterator[list[int]]:
     """Before any is ended: a job that reads from another would take that one's end for success, and clean up."""
     import psutil
 
@@ -243,7 +245,7 @@ def _suspended(notes: list[_Note]) -> Iterator[None]:
             for process in found:
                 with suppress(psutil.Error):
                     process.suspend()
-        yield
+        yield [process.pid for process in suspended]
     finally:
         for process in suspended:
             with suppress(psutil.Error):

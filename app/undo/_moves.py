@@ -78,8 +78,9 @@ def undo_folder(run_id: str) -> Path:
 
 
 def has_had_an_undo(run_id: str) -> bool:
-    """Until the person deletes what it set aside, the run's snapshots are kept too."""
-    return undo_folder(run_id).exists()
+    """Until the person deletes what it set aside, the run's snapshots are kept too. A disk that is away cannot tell."""
+    folder = undo_folder(run_id)
+    return folder.exists() or any(path.is_symlink() and not path.exists() for path in (folder, folder.parent))
 
 
 class MoveLog:
@@ -195,13 +196,16 @@ class MoveLog:
         if scratch and scratch not in self._prepared:
             with pinned(self.workspace / scratch / "undo", make_folders=True) as folder:
                 _make_undo_folder(folder)
+                _write_if_missing(folder.with_name(".gitignore"), "*\n")
             self._prepared.add(scratch)
 
-    def guard_a_home_in_the_workspace(self) -> None:
-        """The .gitignore that names it may be about to go back."""
-        if self._all_undos.parent.resolve().is_relative_to(self.workspace):
-            with suppress(OSError):
-                _make_undo_folder(self._all_undos, ignored="/undo/\n")  # `git clean -X` takes all that is ignored
+    def guard_the_homes_folder(self) -> None:
+        """A link or a mount may put it in the workspace, and the .gitignore that names it may be about to go back."""
+        with suppress(OSError):
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _make_undo_folder(self.folder.parent)
+        with suppress(OSError):  # no more than this, since `git clean -X` takes all that is ignored
+            _write_if_missing(self._all_undos.with_name(".gitignore"), "/undo/\n")
 
     def prepare_slot(self, move: Move) -> Path:
         self._prepare(move.slot.scratch if move.slot else "")
@@ -243,18 +247,21 @@ class MoveLog:
         return [move for index in self.remaining(side) if not (move := self.moves[index]).stays]
 
 
-def _make_undo_folder(folder: Path, ignored: str = "*\n") -> None:
+def _make_undo_folder(folder: Path) -> None:
     """`git clean -xfd` and `hg purge` skip a folder that holds a repository. This is the least that passes."""
     if not is_folder(folder):  # the sandbox makes it early, to hide it
         folder.mkdir(mode=0o700)
     for name in (".git", ".git/objects", ".git/refs", ".hg"):
         if not is_folder(folder / name):
             (folder / name).mkdir()
-    for path, text in {folder / ".git/HEAD": "ref: refs/heads/main\n", folder.with_name(".gitignore"): ignored}.items():
-        if os.path.lexists(path) and not path.lstat().st_size:  # a full disk has left it so
-            path.unlink()
-        with suppress(FileExistsError), path.open("x") as file:
-            file.write(text)
+    _write_if_missing(folder / ".git/HEAD", "ref: refs/heads/main\n")
+
+
+def _write_if_missing(path: Path, text: str) -> None:
+    if os.path.lexists(path) and not path.lstat().st_size:  # a full disk has left it so
+        path.unlink()
+    with suppress(FileExistsError), path.open("x") as file:
+        file.write(text)
 
 
 def undo_in_effect(records: list[Record]) -> Record | None:

@@ -2,13 +2,15 @@
 
 import os
 import re
+import shutil
 import stat
 import sys
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .._safe_disk import is_deleted_but_open, is_folder
+from .._safe_disk import drafts, is_deleted_but_open, is_folder, pinned, sync
+from ..exceptions import ConfigError
 
 FileId = tuple[int, int]
 
@@ -44,11 +46,23 @@ def unfinished_files(pid: int, moving: Container[FileId]) -> Iterator[str]:
             yield link.resolve().name
 
 
-def deleted_files(pids: Iterable[int]) -> list[tuple[Path, str]]:
-    """Those that exist only while these have them open. Each with a path that still reads it, and its last name."""
+def save_deleted_files(pids: Iterable[int], folder: Path) -> None:
+    """Copies those that exist only while these programs have them open, or raises."""
     files = ((link, found) for pid in pids for link, found, _ in _regular_files_of(pid) if _is_deleted(link, found))
-    links = {(found.st_dev, found.st_ino): link for link, found in files}
-    return [(link, link.resolve().name.removesuffix(" (deleted)")) for link in links.values()]
+    for number, link in enumerate({(found.st_dev, found.st_ino): link for link, found in files}.values(), 1):
+        name = link.resolve().name.removesuffix(" (deleted)")
+        try:
+            with (
+                drafts() as draft_of,
+                pinned(draft_of(folder.resolve() / str(number) / name), make_folders=True) as draft,
+            ):
+                shutil.copyfile(link, draft)
+        except OSError as error:
+            raise ConfigError(
+                f"Nothing was undone. {name} is deleted, and exists only while a program of the run has it open. It "
+                f"could not be copied to {folder} first: {error.strerror}. Mend that, or wait for the program."
+            ) from None
+    sync(folder, whole_disk=True)
 
 
 def _regular_files_of(pid: int) -> Iterator[tuple[Path, os.stat_result, bool]]:

@@ -5,7 +5,6 @@ foresees every such case, so all that was there can be had again.
 """
 
 import secrets
-import shutil
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -15,9 +14,7 @@ from .._secret_store import remember_named_secrets
 from ..exceptions import ConfigError
 from ..journal import Past, Record
 from ..snapshots import Gaps, MissingSnapshot, Snapshots, write_out
-from ._live_work import pids_of
 from ._moves import MoveLog, undo_folder
-from ._open_files import deleted_files
 from ._spares import make_spares
 
 
@@ -33,19 +30,13 @@ def note_what_is_found(log: MoveLog) -> list[str]:
 
 
 def keep_what_programs_may_take_along(run_id: str, workspace: Path) -> None:
-    """Before force ends them. A deleted file goes with its last reader, and a program's end may start a clean-up."""
+    """Before force ends them. One program's end may start another's clean-up."""
     log, begun = MoveLog(run_id, f"before-force-{secrets.token_hex(3)}", workspace), time.time()
     with suppress(OSError):  # the end of those programs may be what frees the disk
-        log.guard_a_home_in_the_workspace()
+        log.guard_the_homes_folder()
         note_what_is_found(log)
-        log.folder.mkdir(mode=0o700, parents=True)
         log.save()
         make_spares(log, "after", set(), begun)
-    for number, (link, name) in enumerate(deleted_files(pids_of(run_id)), 1):
-        with suppress(OSError):
-            if link.stat().st_size <= shutil.disk_usage(log.folder).free // 3:
-                (target := log.folder / "deleted-but-open" / str(number) / name).parent.mkdir(parents=True)
-                shutil.copyfile(link, target)
 
 
 def recover(records: list[Record], folder: Path) -> dict[Path, Gaps | None]:

@@ -96,7 +96,7 @@ class Undo:
         except ConfigError:
             withdraw(begun)
             raise
-        log.guard_a_home_in_the_workspace()
+        log.guard_the_homes_folder()
         self.notes += note_what_is_found(log)
         self.notes += make_spares(log, self.side, {*log.problems, *self._unmoved}, begun)
         if self.record:

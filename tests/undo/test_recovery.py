@@ -627,3 +627,18 @@ async def test_a_file_goes_back_to_its_place_if_its_replacement_cannot_come(work
     assert (report.changes, set(report.failed), texts(workspace)) == ([], set(later), later)
     assert is_whole(undo())
     assert texts(workspace) == {"app.db": "old"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+async def test_a_linked_folder_of_undos_outlasts_git_clean_and_its_run_outlasts_its_absence(workspace, tmp_path):
+    (workspace / "state").mkdir()
+    home_folder().mkdir(parents=True, exist_ok=True)
+    (home_folder() / "undo").symlink_to(workspace / "state")
+    run = StoredRun.find((await run_doing(workspace, lambda: write(workspace, {"made": "work"}))).run_id)
+    undo()
+    subprocess.run("git init -q && git clean -fdxq", shell=True, cwd=workspace, check=True)
+    (workspace / "state").rename(tmp_path / "away")
+    delete_runs([run], are_pruned=True)
+    (tmp_path / "away").rename(workspace / "state")
+    assert is_whole(redo())
+    assert (workspace / "made").read_text() == "work"

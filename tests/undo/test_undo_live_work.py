@@ -5,6 +5,7 @@ import errno
 import mmap
 import os
 import re
+import shutil
 import sys
 import threading
 import time
@@ -138,7 +139,7 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
             await until(lambda: not sleepers())
             await session.send("Second")
     assert texts(workspace) == {"new": "work", "newer": "work\n"}
-    assert [text for name, text in texts(tmp_path / "home/undo").items() if "moves.json" not in name] == [""]
+    assert [text for name, text in texts(tmp_path / "home/undo").items() if not name.endswith(("json", "HEAD"))] == [""]
     assert not list((tmp_path / "home/live").iterdir())
 
 
@@ -750,6 +751,9 @@ async def test_what_goes_with_the_programs_that_force_ends_can_be_had_again(work
         if not sleepers():
             (workspace / "staged").unlink(missing_ok=True)
 
+    def no_room(*paths):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
     wait = live_work._wait_until_none
     monkeypatch.setattr(live_work, "_wait_until_none", clean_up)
     holding = "echo open > held; echo only > staged; exec 3< held; rm held; sleep 600"
@@ -757,6 +761,10 @@ async def test_what_goes_with_the_programs_that_force_ends_can_be_had_again(work
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await until(sleepers)
+            with monkeypatch.context() as full, pytest.raises(ConfigError, match=r"held is deleted.*No space"):
+                full.setattr(shutil, "copyfile", no_room)
+                await session.undo(force=True)
             await session.undo(force=True)
-    assert [texts(copy) for copy in StoredRun.find(session.id).recover(tmp_path / "out")] == [{"staged": "only\n"}, {}]
-    assert [path.read_text() for path in home_folder().glob("undo/*/*/deleted-but-open/*/held")] == ["open\n"]
+    *_, before, after = StoredRun.find(session.id).recover(tmp_path / "out")
+    assert (texts(before), texts(after)) == ({"staged": "only\n"}, {})
+    assert [path.read_text() for path in home_folder().glob("undo/*/deleted-but-open-*/*/held")] == ["open\n"]
