@@ -26,6 +26,7 @@ from ._open_files import FileId, save_deleted_files, unfinished_files
 from ._overlap import overlap, runs_in_a_call
 
 PATIENCE_SECONDS = 10
+DELETED_FILES = "deleted-but-open"
 _in_this_process: "WeakSet[LiveWork]" = WeakSet()
 _lock = threading.Lock()
 
@@ -217,7 +218,7 @@ def make_way(
         before_ending()
     with _suspended(ending) as pids:
         refuse_to_disturb_work(run_id, workspace)  # now none of those can begin another run's call
-        save_deleted_files(pids, undo_folder(run_id) / f"deleted-but-open-{secrets.token_hex(3)}")
+        save_deleted_files(pids, undo_folder(run_id) / f"{DELETED_FILES}-{secrets.token_hex(3)}")
         for path in notes:
             with suppress(OSError):
                 path.rename(path.with_suffix(".undone"))

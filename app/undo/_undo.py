@@ -14,7 +14,7 @@ from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
 from ._databases import database_of
 from ._home_copies import make_home_copies
-from ._live_work import has_processes, make_way, refuse_to_disturb_work, running_programs, work_of_others
+from ._live_work import DELETED_FILES, has_processes, make_way, refuse_to_disturb_work, running_programs, work_of_others
 from ._moves import Move, MoveLog, Side
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._open_files import FileId, id_of
@@ -117,6 +117,8 @@ class Undo:
             if log.is_in_slot(move := log.moves[index]) and move.before:
                 report.notes.append(f"{move.before.name} is for now at {log.slot_of(move)}")
         report.notes += [f"What was set aside is in {folder}" for folder in log.folders_set_aside()]
+        for folder in sorted(log.folder.parent.glob(f"{DELETED_FILES}-*")):
+            report.notes.append(f"The deleted files that the ended programs had open are in {folder}")
         if uncopied:
             report.notes.append(
                 f"{some_of(uncopied, 20)} could not be copied to {log.folder} as well, so deleting "

@@ -764,7 +764,7 @@ async def test_what_goes_with_the_programs_that_force_ends_can_be_had_again(work
             with monkeypatch.context() as full, pytest.raises(ConfigError, match=r"held is deleted.*No space"):
                 full.setattr(shutil, "copyfile", no_room)
                 await session.undo(force=True)
-            await session.undo(force=True)
+            assert any(note.startswith("The deleted files") for note in (await session.undo(force=True)).notes)
     *_, before, after = StoredRun.find(session.id).recover(tmp_path / "out")
     assert (texts(before), texts(after)) == ({"staged": "only\n"}, {})
     assert [path.read_text() for path in home_folder().glob("undo/*/deleted-but-open-*/*/held")] == ["open\n"]

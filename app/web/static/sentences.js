@@ -112,6 +112,7 @@ export const SENTENCES = {
   "Still running, so the undo must wait: {}.": "以下工作仍在进行，需等待后再撤销：{1}。",
   "Nothing was undone. {} is deleted, and exists only while a program of the run has it open. It could not be copied to {} first: {}. Mend that, or wait for the program.": "没有撤销任何内容。{1} 已被删除，只在本次运行的某个程序打开它时才存在。未能先把它复制到 {2}：{3}。请解决该问题，或等待程序结束。",
   "Nothing was undone, since other work is still running in this workspace: {}. Wait for it, or stop it.": "没有撤销任何内容，因为这个工作区里还有其他工作在进行：{1}。请等待或停止它。",
+  "The deleted files that the ended programs had open are in {}": "被结束的程序仍打开着的已删除文件在 {1} 中",
   "The files that --recover lacks have a spare in {}": "--recover 没有保存的文件在 {1} 中有备份",
   "The variables of the open Python and shell are set aside too.": "已打开的 Python 和 shell 的变量也会被移出保留。",
   "What was set aside is in {}": "移出保留的文件在 {1}",
