@@ -218,20 +218,23 @@ def make_way(
         before_ending()
     with _suspended(ending) as pids:
         refuse_to_disturb_work(run_id, workspace)  # now none of those can begin another run's call
-        save_deleted_files(pids, undo_folder(run_id) / f"{DELETED_FILES}-{secrets.token_hex(3)}")
-        for path in notes:
-            with suppress(OSError):
-                path.rename(path.with_suffix(".undone"))
-        for note in ending:
-            with suppress(psutil.Error):
-                psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
-        _wait_until_none(lambda: list(filter(_is_alive, ending)), "Code that a run started could not be ended")
+        save_deleted_files(pids, workspace, undo_folder(run_id) / f"{DELETED_FILES}-{secrets.token_hex(3)}")
+    for path in notes:
+        with suppress(OSError):
+            path.rename(path.with_suffix(".undone"))
+    for note in ending:
+        with suppress(psutil.Error):
+            psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
+    _wait_until_none(lambda: list(filter(_is_alive, ending)), "Code that a run started could not be ended")
     return names
 
 
 @contextmanager
 def _suspended(notes: list[_Note]) -> Iterator[list[int]]:
-    """Before any is ended: a job that reads from another would take that one's end for success, and clean up."""
+    """Before any is ended: a job that reads from another would take that one's end for success, and clean up.
+
+    They go on only if the block raises. Once one has been ended, none may wake.
+    """
     import psutil
 
     def programs() -> Iterator[psutil.Process]:
@@ -247,10 +250,11 @@ def _suspended(notes: list[_Note]) -> Iterator[list[int]]:
                 with suppress(psutil.Error):
                     process.suspend()
         yield [process.pid for process in suspended]
-    finally:
+    except BaseException:
         for process in suspended:
             with suppress(psutil.Error):
                 process.resume()
+        raise
 
 
 def _processes_of(run_id: str) -> dict[Path, _Note]:

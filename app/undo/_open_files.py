@@ -5,7 +5,7 @@ import re
 import shutil
 import stat
 import sys
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from .._safe_disk import drafts, is_deleted_but_open, is_folder, pinned, sync
 from ..exceptions import ConfigError
 
 FileId = tuple[int, int]
+_DELETED = " (deleted)"
 
 
 class OpenFiles:
@@ -46,11 +47,14 @@ def unfinished_files(pid: int, moving: Container[FileId]) -> Iterator[str]:
             yield link.resolve().name
 
 
-def save_deleted_files(pids: Iterable[int], folder: Path) -> None:
+def save_deleted_files(pids: list[int], workspace: Path, folder: Path) -> None:
     """Copies those that exist only while these programs have them open, or raises."""
     files = ((link, found) for pid in pids for link, found, _ in _regular_files_of(pid) if _is_deleted(link, found))
-    for number, link in enumerate({(found.st_dev, found.st_ino): link for link, found in files}.values(), 1):
-        name = link.resolve().name.removesuffix(" (deleted)")
+    links = {(found.st_dev, found.st_ino): link for link, found in files}
+    inodes = {inode for _, inode in links}
+    mapped = {inode: link for pid in pids for inode, link in _deleted_but_mapped(pid, workspace) if inode not in inodes}
+    for number, link in enumerate([*links.values(), *mapped.values()], 1):
+        name = Path(os.path.realpath(link)).name.removesuffix(_DELETED)
         try:
             with (
                 drafts() as draft_of,
@@ -63,6 +67,17 @@ def save_deleted_files(pids: Iterable[int], folder: Path) -> None:
                 f"could not be copied to {folder} first: {error.strerror}. Mend that, or wait for the program."
             ) from None
     sync(folder, whole_disk=True)
+
+
+def _deleted_but_mapped(pid: int, workspace: Path) -> list[tuple[int, Path]]:
+    """The workspace's data files, by inode. Only root can copy one, so an upgraded library must not count."""
+    with suppress(OSError):
+        rows = [os.fsdecode(line).split(maxsplit=5) for line in Path(f"/proc/{pid}/maps").read_bytes().splitlines()]
+        libraries = {row[4] for row in rows if "x" in row[1]}
+        rows = [row for row in rows if row[-1].startswith(f"{workspace}/") and row[-1].endswith(_DELETED)]
+        spans = {int(row[4]): [int(end, 16) for end in row[0].split("-")] for row in rows if row[4] not in libraries}
+        return [(inode, Path(f"/proc/{pid}/map_files/{start:x}-{end:x}")) for inode, (start, end) in spans.items()]
+    return []
 
 
 def _regular_files_of(pid: int) -> Iterator[tuple[Path, os.stat_result, bool]]:

@@ -1,8 +1,8 @@
 """Works out the moves that take a workspace back to a snapshot, and what must be left as it is."""
 
-import os
 from collections import defaultdict
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from posixpath import basename, dirname
 
@@ -28,6 +28,8 @@ from ._authors import Authors
 from ._databases import databases_among, moved_apart, tied_through_links
 from ._moves import Move, Place
 from ._obstacles import EDITED, IN_THE_WAY
+from ._open_files import id_of
+from ._spares import spare_folders
 
 LEFT_OUT = "it was left out of the snapshot"
 UNSEEN = "no snapshot looked inside it"
@@ -237,9 +239,19 @@ class UndoPlan:
         if not self._is_older(name) and not self._was_made_elsewhere_in_a_pause(name):
             return False
         with suppress(OSError):
-            if self._now[name].is_file and os.lstat(self._workspace / name).st_nlink > 1:
+            if self._now[name].is_file and self._links_to(name) > 1:
                 return any(map(self._came_from_unseen, parents(name)))
         return True
+
+    def _links_to(self, name: str) -> int:
+        """Without the spares that earlier undos gave it."""
+        if (links := (path := self._workspace / name).lstat().st_nlink) == 1:
+            return links
+        return links - sum(id_of(folder / name) == id_of(path) for folder in self._spare_folders)
+
+    @cached_property
+    def _spare_folders(self) -> list[Path]:
+        return spare_folders(self._workspace)
 
     def _was_made_elsewhere_in_a_pause(self, name: str) -> bool:
         if not self._authors.pauses or self._now[name].inode in self._authors.inodes_after_pauses:

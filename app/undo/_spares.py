@@ -71,6 +71,10 @@ def make_spares(log: MoveLog, side: Side, left: set[str], begun: float) -> list[
     return _notes(folders, linked, lacking)
 
 
+def spare_folders(workspace: Path) -> list[Path]:
+    return [folder for top in (home_folder(), workspace / SCRATCH_FOLDER) for folder in top.glob("undo/*/*/spares-*")]
+
+
 def _notes(folders: set[Path], linked: list[str], lacking: list[str]) -> list[str]:
     notes = []
     if folders:

@@ -1,3 +1,4 @@
+import asyncio
 import errno
 import os
 import random
@@ -16,6 +17,7 @@ from undoing import is_whole, redo, run_doing, texts, undo, write
 from surehand import _safe_disk
 from surehand._safe_disk import pinned
 from surehand._safe_reading import own_descriptors, read_in_parts, reading
+from surehand._scan import birth_time
 from surehand.agent import Manus
 from surehand.cli._undo import undo_run
 from surehand.config import home_folder
@@ -642,3 +644,16 @@ async def test_a_linked_folder_of_undos_outlasts_git_clean_and_its_run_outlasts_
     (tmp_path / "away").rename(workspace / "state")
     assert is_whole(redo())
     assert (workspace / "made").read_text() == "work"
+
+
+async def test_a_spare_does_not_make_a_file_that_was_moved_in_look_new(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
+    write(tmp_path, {"film": "key"})
+    if birth_time(tmp_path / "film") is None:
+        pytest.skip("This disk does not record when files were made.")
+    await asyncio.sleep(0.1)
+    first = await run_doing(workspace, lambda: (tmp_path / "film").rename(workspace / "film"))
+    await run_doing(workspace, (workspace / "made").touch)
+    undo()
+    assert [change.name for change in undo(first.run_id).kept] == ["film"]

@@ -768,3 +768,44 @@ async def test_what_goes_with_the_programs_that_force_ends_can_be_had_again(work
     *_, before, after = StoredRun.find(session.id).recover(tmp_path / "out")
     assert (texts(before), texts(after)) == ({"staged": "only\n"}, {})
     assert [path.read_text() for path in home_folder().glob("undo/*/deleted-but-open-*/*/held")] == ["open\n"]
+
+
+@posix_only
+@pytest.mark.slow
+async def test_ctrl_c_wakes_no_program_once_force_has_begun_to_end_them(workspace, monkeypatch):
+    def terminate(process):
+        raise KeyboardInterrupt
+
+    with scripted(call("bash", command="sleep 600", background=True)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await until(sleepers)
+            with monkeypatch.context() as interrupting, pytest.raises(KeyboardInterrupt):
+                interrupting.setattr(psutil.Process, "terminate", terminate)
+                StoredRun.find(session.id).make_way_for_undo(None, False, False, True)
+            await until(lambda: sleepers()[0].status() == psutil.STATUS_STOPPED)
+            assert is_whole(await session.undo(force=True))
+
+
+MAPPING = """
+import ctypes, os, threading, time
+with open('table', 'rb') as file:
+    ctypes.CDLL(None).mmap(None, ctypes.c_size_t(4), 1, 1, file.fileno(), ctypes.c_long(0))
+os.remove('table')
+threading.Thread(target=time.sleep, args=[600]).start()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows a deleted file.")
+@pytest.mark.slow
+async def test_force_copies_a_deleted_file_that_is_only_mapped_or_refuses(workspace):
+    write(workspace, {"table": "rows"})
+    with scripted(python(MAPPING)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            try:
+                await session.undo(force=True)
+            except ConfigError as refusal:  # only root may read it
+                assert "table is deleted" in str(refusal)
+            else:
+                assert [path.read_text() for path in home_folder().glob("undo/*/deleted-*/*/table")] == ["rows"]
