@@ -24,7 +24,7 @@ from ..snapshots import Store, contents_of, with_store
 from ._databases import database_of
 from ._moves import MoveLog, Side
 from ._obstacles import find_obstacles
-from ._open_files import id_of
+from ._open_files import FileId, id_of
 
 _NOT_WORK = CACHE_FOLDERS | {SCRATCH_FOLDER}
 _MAX_COPIED_BYTES, _MAX_EXPOSED_BYTES, _BLOCK_BYTES = 5_000_000, 10_000_000_000, 4096
@@ -102,12 +102,14 @@ def _beyond_a_links_help(log: MoveLog, side: Side, left: set[str]) -> set[str]:
 
 def _unstored_files(log: MoveLog, side: Side, begun: float) -> Iterator[tuple[int, Path, str]]:
     """Each with its size, where it is, and its name. A folder that is not looked into counts as one."""
-    tree, stored = scan(log.workspace, private_places()), _stored_files(log, begun)
+    tree = scan(log.workspace, private_places())
     own = set(map(id_of, [*(home := home_folder().resolve()).parents, home, *log.folder.parents]))
     files = {log.workspace / name: name for name, _ in changes({}, tree) if f"{name}/" not in tree}
-    if inside := _home_among([home, *files] if home.is_relative_to(log.workspace) else files):
-        stored = set()  # whatever clears the workspace may take the store too
+    inside = _home_among([home] if home.is_relative_to(log.workspace) else [log.workspace / SCRATCH_FOLDER, *files])
+    if inside:
         files |= {path: path.relative_to(log.workspace).as_posix() for path in inside.iterdir() if path.name != "undo"}
+    # Whatever clears the workspace, or a repository around it, may take the store too.
+    stored = set() if inside or not own.isdisjoint(_repositories_around(log.workspace)) else _stored_files(log, begun)
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
     for move in log.renames(side):
         target = move.place(side)
@@ -129,6 +131,10 @@ def _home_among(paths: Iterable[Path]) -> Path | None:
     """A container may have it under two paths."""
     home = id_of(home_folder().resolve())
     return next((path for path in paths if id_of(path) == home), None)
+
+
+def _repositories_around(workspace: Path) -> list[FileId]:
+    return [id_of(top) for top in workspace.parents if any(os.path.lexists(top / name) for name in (".git", ".hg"))]
 
 
 def _stored_files(log: MoveLog, begun: float) -> set[tuple[str, int, int]]:

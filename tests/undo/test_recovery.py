@@ -25,11 +25,11 @@ from surehand.exceptions import ConfigError
 from surehand.flow import PlanningFlow
 from surehand.sandbox import is_isolated
 from surehand.session import Session, StoredRun, delete_runs
-from surehand.snapshots import UNKNOWN, _writing, forget_runs
+from surehand.snapshots import UNKNOWN, Store, _writing, forget_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots._packing import digest_of
 from surehand.tool import ToolCollection, tool
-from surehand.undo import _playback, _spares, undos_since
+from surehand.undo import _playback, _recovery, _spares, undos_since
 from surehand.undo._moves import _make_undo_folder
 from surehand.undo._obstacles import IN_THE_WAY
 
@@ -657,3 +657,20 @@ async def test_a_spare_does_not_make_a_file_that_was_moved_in_look_new(workspace
     await run_doing(workspace, (workspace / "made").touch)
     undo()
     assert [change.name for change in undo(first.run_id).kept] == ["film"]
+
+
+async def test_a_home_in_one_repository_with_the_workspace_is_not_relied_on(workspace, tmp_path):
+    write(workspace, {"notes": "mine"})
+    await run_doing(workspace, lambda: write(workspace, {".gitignore": "notes"}))
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    undo()
+    subprocess.run(["git", "clean", "-fdq"], cwd=tmp_path, check=True)
+    assert "mine" in spares()
+
+
+async def test_the_store_is_checked_before_force_writes_to_it(workspace, monkeypatch):
+    steps = []
+    monkeypatch.setattr(_recovery, "check_the_store", lambda: steps.append("check"))
+    monkeypatch.setattr(Store, "keep", lambda *arguments: steps.append("write"))
+    _recovery.keep_what_programs_may_take_along("run", workspace)
+    assert steps[:2] == ["check", "write"]
