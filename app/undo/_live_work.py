@@ -46,6 +46,8 @@ class _Note(NamedTuple):
     """The machine's start. On Linux, setting the clock shifts that and `started` alike."""
     namespace: int = 0
     """Of process ids. In another container, `pid` means nothing."""
+    kernel: str = ""
+    """Nor does it on another machine that shares the home."""
 
 
 class _Program(NamedTuple):
@@ -66,7 +68,7 @@ class LiveWork:
         note = _Note(
             run_id, str(workspace), pid or os.getpid(), _start_time(pid or os.getpid()) or 0, pid is None, is_job
         )
-        note = note._replace(booted=_boot_time(), namespace=_pid_namespace())
+        note = note._replace(booted=_boot_time(), namespace=_pid_namespace(), kernel=_boot_id())
         with suppress(OSError):
             (path := home_folder() / "live" / secrets.token_hex(8)).parent.mkdir(mode=0o700, exist_ok=True)
             path.write_text(json.dumps(note))
@@ -214,11 +216,11 @@ def make_way(
         )
     notes = _processes_of(run_id)
     ending = [note for note in notes.values() if is_forced and _in_the_way(note, moving)]
-    if ending:
-        before_ending()
     with _suspended(ending) as pids:
         refuse_to_disturb_work(run_id, workspace)  # now none of those can begin another run's call
         save_deleted_files(pids, workspace, undo_folder(run_id) / f"{DELETED_FILES}-{secrets.token_hex(3)}")
+        if ending:
+            before_ending()
     for path in notes:
         with suppress(OSError):
             path.rename(path.with_suffix(".undone"))
@@ -274,7 +276,7 @@ def _notes() -> Iterator[tuple[Path, _Note]]:
     for path in (home_folder() / "live").glob("*"):
         with suppress(OSError, ValueError, TypeError):
             note = _Note(*json.loads(path.read_bytes()))
-            if note.namespace not in (0, _pid_namespace()):
+            if note.namespace not in (0, _pid_namespace()) or note.kernel not in ("", _boot_id()):
                 continue
             if _is_alive(note):
                 yield path, note
@@ -293,6 +295,13 @@ def _pid_namespace() -> int:
     with suppress(OSError):
         return Path("/proc/self/ns/pid").stat().st_ino
     return 0
+
+
+def _boot_id() -> str:
+    """Only Linux has one."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return ""
 
 
 def _boot_time() -> float:

@@ -19,14 +19,12 @@ def plan_undo(
     journal: JournalFile, steps_kept: int | None = None, follow_up: bool = False, workspace: Path | None = None
 ) -> Undo:
     past, records = past_in_workspace(journal, workspace), journal.records
-    if log := unfinished_log(past):
-        last = records[-1]
+    if log := (unfinished := unfinished_log(past)) or _log_with_stranded_files(past):
+        last, problem = records[-1], "was cut short" if unfinished else "could not put every file back"
         if last["side"] == "after":
-            return Undo(log, "after", None, "The last undo was cut short. This finishes it.")
+            return Undo(log, "after", None, f"The last undo {problem}. This finishes it.")
         taken_back = {name: value for name, value in records[last["to"]].items() if name not in ("n", "time", "crc")}
-        return Undo(log, "after", taken_back, "The last redo was cut short. This takes it back.")
-    if log := _log_with_stranded_files(past):
-        return Undo(log, "after", None, "The last undo could not put every file back. This goes on with it.")
+        return Undo(log, "after", taken_back, f"The last redo {problem}. This takes it back.")
     to, to_record = point_to_return_to(past, steps_kept, follow_up)
     now = Snapshots(past.id, past.workspace).look(reads_all=True)
     undo = NewUndo(past, now, to, to_record, authors_before_undos(past, records, to, now))
@@ -44,7 +42,8 @@ def plan_undo(
 
 def _log_with_stranded_files(past: Past) -> MoveLog | None:
     """A new undo would not know where they are."""
-    if (last := past.records[-1]).get("side") == "after" and last["when"] == "undo":
+    last = past.records[-1]
+    if (last.get("when"), last.get("side")) in (("undo", "after"), ("redo", "before")):
         with suppress(ConfigError):
             log = MoveLog.read(past.id, last["moves"], past.workspace)
             return log if log.stranded() else None

@@ -13,7 +13,7 @@ from pathlib import Path
 from .._secret_store import remember_named_secrets
 from ..exceptions import ConfigError
 from ..journal import Past, Record
-from ..snapshots import Gaps, MissingSnapshot, Snapshots, check_the_store, write_out
+from ..snapshots import Gaps, MissingSnapshot, Snapshots, write_out
 from ._moves import MoveLog, undo_folder
 from ._spares import make_spares
 
@@ -33,7 +33,6 @@ def keep_what_programs_may_take_along(run_id: str, workspace: Path) -> None:
     """Before force ends them. One program's end may start another's clean-up."""
     log, begun = MoveLog(run_id, f"before-force-{secrets.token_hex(3)}", workspace), time.time()
     with suppress(OSError):  # the end of those programs may be what frees the disk
-        check_the_store()
         log.guard_the_homes_folder()
         note_what_is_found(log)
         log.save()

@@ -14,7 +14,15 @@ from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
 from ._databases import database_of
 from ._home_copies import make_home_copies
-from ._live_work import DELETED_FILES, has_processes, make_way, refuse_to_disturb_work, running_programs, work_of_others
+from ._live_work import (
+    DELETED_FILES,
+    has_live_work,
+    has_processes,
+    make_way,
+    refuse_to_disturb_work,
+    running_programs,
+    work_of_others,
+)
 from ._moves import Move, MoveLog, Side
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._open_files import FileId, id_of
@@ -53,6 +61,8 @@ class Undo:
     def make_way(self, is_forced: bool) -> list[str]:
         """Returns the programs that it ended."""
         run_id, workspace = self.log.run_id, self.log.workspace
+        if has_live_work(run_id):  # its end takes a snapshot
+            check_the_store()
         before_ending = partial(keep_what_programs_may_take_along, run_id, workspace)
         return make_way(run_id, workspace, self._files_that_move(), is_forced, before_ending)
 
@@ -137,6 +147,8 @@ class NewUndo(Undo):
         files = ((name, entry) for name, entry in authors.versions if entry.kind == "file" and entry.size)
         self._versions = {entry.content: (name, entry) for name, entry in files if entry.content not in in_sight}
         self._plan = plan = UndoPlan(past.workspace, now, to.time, authors)
+        for name in plan.lost:
+            self._save_the_original_of(name)
         log = MoveLog(past.id, f"{to_record}-{secrets.token_hex(3)}", past.workspace)
         log.moves, log.problems = plan.moves, plan.lost
         record = {"type": "undo", "when": "undo", "to": to_record, "digest": to.digest}
@@ -148,6 +160,11 @@ class NewUndo(Undo):
         self.notes += [f"The run {other} has worked in this workspace too." for other in sorted(authors.other_runs)]
         working = (other for other in working_in(past.workspace) if other != past.id)
         self.notes += [f"The run {other} is working in this workspace now." for other in working]
+
+    def _save_the_original_of(self, name: str) -> None:
+        """It does not go back, and no later undo may reach it."""
+        if (entry := self._target.get(name)) and entry.kind == "file":
+            self._versions.setdefault(entry.content, (name, entry))
 
     def _obstacles(self, overwrite: bool) -> dict[int, str]:
         held = find_obstacles(self.log, "after", False, {} if overwrite else self._plan.kept)
@@ -169,9 +186,9 @@ class NewUndo(Undo):
             for index, move in enumerate(planned):
                 if index not in held:
                     self.log.add(move, "restored" if move.after else "set-aside")
-                elif not move.before and (entry := self._target.get(move.name)) and entry.kind == "file":
-                    self._versions.setdefault(entry.content, (move.name, entry))  # no later undo may reach it
-                elif move.before and self._now[move.before.name].kind == "folder":  # it stays, but things may leave it
+                elif not move.before:
+                    self._save_the_original_of(move.name)
+                elif self._now[move.before.name].kind == "folder":  # it stays, but things may leave it
                     folder = move.before._replace(kind="folder")
                     self.log.add(Move(folder, folder._replace(mtime_ns=UNKNOWN)), "")
             with_store(lambda store: stage(self.log, self._target, store))

@@ -25,11 +25,11 @@ from surehand.exceptions import ConfigError
 from surehand.flow import PlanningFlow
 from surehand.sandbox import is_isolated
 from surehand.session import Session, StoredRun, delete_runs
-from surehand.snapshots import UNKNOWN, Store, _writing, forget_runs
+from surehand.snapshots import UNKNOWN, _writing, forget_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots._packing import digest_of
 from surehand.tool import ToolCollection, tool
-from surehand.undo import _playback, _recovery, _spares, undos_since
+from surehand.undo import _playback, _spares, undos_since
 from surehand.undo._moves import _make_undo_folder
 from surehand.undo._obstacles import IN_THE_WAY
 
@@ -443,6 +443,7 @@ async def test_an_old_database_does_not_come_back_behind_a_link_with_a_newer_jou
     write(workspace, {"app.duckdb.wal": "new rows"})
     assert list(undo().failed) == ["data/real"]
     assert (workspace / "data/real").read_text() == "22"
+    assert [path.read_text() for path in home_folder().glob("undo/*/*/your-versions/*/real")] == ["1"]
 
 
 async def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(workspace, monkeypatch):
@@ -668,9 +669,19 @@ async def test_a_home_in_one_repository_with_the_workspace_is_not_relied_on(work
     assert "mine" in spares()
 
 
-async def test_the_store_is_checked_before_force_writes_to_it(workspace, monkeypatch):
-    steps = []
-    monkeypatch.setattr(_recovery, "check_the_store", lambda: steps.append("check"))
-    monkeypatch.setattr(Store, "keep", lambda *arguments: steps.append("write"))
-    _recovery.keep_what_programs_may_take_along("run", workspace)
-    assert steps[:2] == ["check", "write"]
+async def test_an_undo_brings_back_a_file_that_a_redo_left_between_its_two_names(workspace, monkeypatch):
+    def move(source, target, is_from_a_slot):
+        if is_from_a_slot:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(source, target, is_from_a_slot)
+
+    real = _playback._move
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {"old": "key"})
+    await run_doing(workspace, lambda: (workspace / "old").rename(workspace / "new"))
+    undo()
+    with monkeypatch.context() as full:
+        full.setattr(_playback, "_move", move)
+        assert (list(redo().failed), texts(workspace)) == (["new"], {})
+    assert (is_whole(undo()), texts(workspace)) == (True, {"old": "key"})
+    assert (is_whole(redo()), texts(workspace)) == (True, {"new": "key"})

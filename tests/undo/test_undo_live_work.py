@@ -809,3 +809,28 @@ async def test_force_copies_a_deleted_file_that_is_only_mapped_or_refuses(worksp
                 assert "table is deleted" in str(refusal)
             else:
                 assert [path.read_text() for path in home_folder().glob("undo/*/deleted-*/*/table")] == ["rows"]
+
+
+@posix_only
+@pytest.mark.slow
+async def test_the_store_is_checked_before_the_end_of_a_program_writes_to_it(workspace, monkeypatch):
+    steps, keep = [], Store.keep
+    with scripted(call("bash", command="sleep 600", background=True)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            monkeypatch.setattr(Store, "check", lambda store: steps.append("check"))
+            monkeypatch.setattr(Store, "keep", lambda *arguments: steps.append("write") or keep(*arguments))
+            await session.undo(force=True)
+    assert steps[:2] == ["check", "write"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a boot id.")
+async def test_another_machine_leaves_the_note_of_a_program_alone(workspace, monkeypatch):
+    home_folder().mkdir(parents=True, exist_ok=True)
+    work = live_work.LiveWork("run", workspace, os.getpid(), lambda: True)
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(live_work, "_boot_id", lambda: "another")
+        elsewhere.setattr(live_work, "_start_time", lambda pid: None)
+        assert not live_work.has_live_work("run")
+    assert live_work.has_live_work("run")
+    work.note_end()
