@@ -178,7 +178,7 @@ class PersistentProcess(ABC):
                 await self.close()
 
     async def _set_variables_aside(self) -> str:
-        if not (process := self._process) or not self._workspace:
+        if not (process := self._process) or not self._workspace or process.has_children():
             return ""
         resetting = asyncio.ensure_future(self._reset(process, self._workspace))
         try:

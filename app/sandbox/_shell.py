@@ -156,6 +156,15 @@ class PersistentShell(PersistentProcess):
             await self._end(ended)
         return job
 
+    async def reset_for_an_undo(self) -> None:
+        """It ends no job, though the undo may have missed one."""
+        running = [job for job in self._jobs if not job.exit_code.done()]
+        self._jobs = [job for job in self._jobs if job not in running]
+        try:
+            await super().reset_for_an_undo()
+        finally:
+            self._jobs += running
+
     async def close(self) -> None:
         jobs, self._jobs, self._environment, self._lost, self._unexported = self._jobs, [], None, set(), set()
         await super().close()

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
+from .._scan import changes, scan
 from .._text import some_of
 from ..config import home_folder
 from ..exceptions import ConfigError
@@ -218,8 +219,9 @@ def make_way(
     ending = [note for note in notes.values() if is_forced and _in_the_way(note, moving)]
     with _suspended(ending) as pids:
         refuse_to_disturb_work(run_id, workspace)  # now none of those can begin another run's call
-        save_deleted_files(pids, workspace, undo_folder(run_id) / f"{DELETED_FILES}-{secrets.token_hex(3)}")
         if ending:
+            _refuse_to_end_the_holder_of_an_only_copy(run_id, workspace, names)
+            save_deleted_files(pids, workspace, undo_folder(run_id) / f"{DELETED_FILES}-{secrets.token_hex(3)}")
             before_ending()
     for path in notes:
         with suppress(OSError):
@@ -229,6 +231,23 @@ def make_way(
             psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
     _wait_until_none(lambda: list(filter(_is_alive, ending)), "Code that a run started could not be ended")
     return names
+
+
+def _refuse_to_end_the_holder_of_an_only_copy(run_id: str, workspace: Path, programs: list[str]) -> None:
+    """What a packer has read and removed is only in its memory. That is no loss if a snapshot has the original."""
+    past, snapshots, gone = Past.read(path_of(run_id)), Snapshots(run_id, workspace), set()
+    present = {state[1:3] for _, state in changes({}, scan(workspace)) if state}
+    firsts = (next((each for each in past.snapshots if each.number > work.number), None) for work in past.requests)
+    for digest in {first.digest for first in firsts if first}:
+        with suppress(ConfigError):
+            unstored = ((name, entry) for name, entry in snapshots.listing(digest).items() if entry.kind == "left out")
+            gone |= {name for name, entry in unstored if entry.size and (entry.size, entry.mtime_ns) not in present}
+    if gone:
+        raise ConfigError(
+            f"Nothing was undone. {some_of(sorted(gone))} changed or went, and no snapshot holds the original, so the "
+            f"only copy may be in the memory of {some_of(programs)}. Even force does not end that. Wait for it, or "
+            "stop it yourself."
+        )
 
 
 @contextmanager
@@ -273,7 +292,7 @@ def _wait_until_none(find: Callable[[], list[_Note]], problem: str) -> None:
 
 
 def _notes() -> Iterator[tuple[Path, _Note]]:
-    for path in (home_folder() / "live").glob("*"):
+    for path in (home_folder() / "live").glob("[0-9a-f]" * 16 + "*"):
         with suppress(OSError, ValueError, TypeError):
             note = _Note(*json.loads(path.read_bytes()))
             if note.namespace not in (0, _pid_namespace()) or note.kernel not in ("", _boot_id()):

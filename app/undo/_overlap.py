@@ -51,7 +51,7 @@ def working_in(workspace: Path) -> list[str]:
             if overlap(workspace, Path(json.loads(note.read_text().partition("\n")[0]))):
                 if is_held(path_of(note.name)):
                     found.append(note.name)
-                else:  # it was killed
+                elif path_of(note.name).exists():  # it was killed
                     note.unlink()
     return found
 

@@ -834,3 +834,37 @@ async def test_another_machine_leaves_the_note_of_a_program_alone(workspace, mon
         assert not live_work.has_live_work("run")
     assert live_work.has_live_work("run")
     work.note_end()
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize(("taking", "is_refused"), [("rm photo", True), ("mv photo moved", False)])
+async def test_force_ends_no_program_that_may_hold_an_only_copy(workspace, monkeypatch, taking, is_refused):
+    monkeypatch.setattr(_snapshots, "MAX_FILE_BYTES", 3)
+    write(workspace, {"photo": "only copy"})
+    with scripted(call("bash", command=f"{taking}; sleep 600", background=True)) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await until(sleepers)
+            if is_refused:
+                with pytest.raises(ConfigError, match="photo changed or went"):
+                    await session.undo(force=True)
+                await until(lambda: sleepers()[0].status() == psutil.STATUS_SLEEPING)
+            else:
+                assert is_whole(await session.undo(force=True))
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize("starting", [call("bash", command="sleep 600", background=True), bash("sleep 600 &")])
+async def test_a_program_that_an_undo_has_missed_is_not_ended(workspace, starting):
+    with scripted(starting) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await until(sleepers)
+            shutil.rmtree(home_folder() / "live")
+            write(home_folder(), {"live/scores.json": "[3, 1, 4, 1, 5]"})
+            await session.undo()
+            assert sleepers()
+    await until(lambda: not sleepers())
+    assert (home_folder() / "live/scores.json").exists()
