@@ -24,6 +24,7 @@ _COMMANDS = {
     "cache": ("._review", "manage_cache"),
     "doctor": ("._doctor", "run_doctor"),
     "eval": ("._eval", "run_suite"),
+    "kill": ("._kill", "kill_run"),
     "learn": ("._learn", "learn_from_run"),
     "mcp": ("._mcp", "manage_sign_in"),
     "mcp-serve": ("._mcp_serve", "serve"),

@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from .._text import some_of
 from ..config import config
 from ..events import Event, ModelReplied, ToolFinished, WorkStarted
 from ..exceptions import ConfigError, LLMError, RunStopped
@@ -30,7 +29,7 @@ from ._display import Display
 from ._inputs import copy_files_in, is_exit, workflow_inputs
 from ._report import report
 from ._settings import setup_from
-from ._streams import agrees, can_draw, has_a_person, tell
+from ._streams import can_draw, has_a_person, tell
 
 if TYPE_CHECKING:
     from ._line import Line
@@ -168,11 +167,6 @@ class Conversation:
         if not self.stored:
             raise ConfigError("There is nothing to take back yet.")
         has_follow_up = sum(work.outermost for work in self.stored.read().works.values()) > 1
-        if force:
-            with self.stored.undoing(None, has_follow_up, redo, force) as (undo, _):
-                names = undo.preview().running
-            if names and not agrees(f"Still running: {some_of(names)}. End that midway?"):
-                raise ConfigError("Nothing was changed.")
         self.stored.make_way_for_undo(None, has_follow_up, redo, force)
         self._was_offered &= has_follow_up
         if self._session:

@@ -89,8 +89,13 @@ def _undo(parser: ArgumentParser) -> None:
     one_of("--redo", action="store_true", help="take back the last undo")
     one_of("--recover", type=_nonempty, metavar="DIR", help="copy out the workspace as each undo and redo found it")
     add("--yes", action="store_true", help="do not ask; files that were edited since are kept")
-    add("--force", action="store_true", help="also set aside files that were edited since, and end running programs")
+    add("--force", action="store_true", help="also set aside files that were edited since")
     add("--workspace", type=_nonempty, metavar="DIR", help="where the run's workspace is now, if it has moved")
+
+
+def _kill(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=_nonempty, metavar="RUN", help=_RUN)
+    parser.add_argument("--yes", action="store_true", help="do not ask")
 
 
 def _trust(parser: ArgumentParser) -> None:
@@ -323,6 +328,7 @@ _COMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
     "show": ("Print a stored run.", _show),
     "review": ("List the runs that need a review, or settle one.", _review),
     "undo": ("Take back what a run did to its workspace.", _undo),
+    "kill": ("End the programs that a run has left running.", _kill),
     "trust": ("Vouch for settings that are new or changed in a workspace.", _trust),
     "eval": ("Measure how well models do a suite of tasks.", _eval),
     "memory": ("List, export or delete what is remembered.", _memory),

@@ -18,6 +18,7 @@ from ..session import Past, without_files
 from ._conversation import Conversation
 from ._display import first_line
 from ._flags import parse
+from ._kill import kill_programs
 from ._report import usage_line
 from ._settings import prepare_model
 from ._streams import tell
@@ -31,6 +32,7 @@ COMMANDS = {
     "/files": "list the workspace's files",
     "/undo": "take back the last request",
     "/redo": "take back an /undo",
+    "/kill": "end the programs that the agent has left running",
     "/resume": "go on after a stop",
     "/learn": "keep this job as a workflow: /learn NAME",
     "/cost": "show the tokens and money spent",
@@ -171,7 +173,7 @@ class SlashCommands:
 
     def _take_back(self, argument: str, done: str, redo: bool) -> None:
         if argument not in ("", "--force"):
-            raise ConfigError("Only --force may follow. It also sets aside edited files, and ends running programs.")
+            raise ConfigError("Only --force may follow. It also sets aside edited files.")
         try:
             report = self._conversation.undo(redo, force=bool(argument))
         except KeyboardInterrupt:
@@ -181,6 +183,11 @@ class SlashCommands:
             tell(f"To set the kept files aside too: {'/redo --force' if redo else '/redo, and then /undo --force'}")
         elif report.changes and not redo:
             tell("/redo takes this back.")
+
+    def _kill(self, _: str) -> None:
+        if not (stored := self._conversation.stored):
+            raise ConfigError("Nothing has been started yet.")
+        kill_programs(stored, is_agreed=False)
 
     def _resume(self, _: str) -> None:
         if not (past := self._past()) or not past.main or past.main.is_over:

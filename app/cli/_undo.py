@@ -23,8 +23,11 @@ def undo_run(flags: Namespace) -> int:
         print(safe("\n  ".join([f"In {undo.log.workspace}:", *change_lines(preview, flags.force)])), flush=True)
         for note in preview.notes:
             tell(note)
-        if preview.running and not flags.force:
-            raise ConfigError("Nothing was undone. Wait for those programs, or add --force to end them midway.")
+        if preview.running:
+            raise ConfigError(
+                "Nothing was undone. Wait for those programs. To end them, and lose what is only in their memory: "
+                f"surehand kill {run.id}"
+            )
         if not flags.yes and not has_a_person():
             tell("Nothing was changed. Add --yes to go ahead.")
             return 4

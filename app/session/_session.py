@@ -9,7 +9,6 @@ from typing import Any, Generic, Self
 from .._disk import expanded
 from .._outcome import OutputT
 from .._question import Question
-from .._text import some_of
 from .._threads import LoopSafeLock, in_thread
 from ..agent import BaseAgent, Files, as_paths, tools_of
 from ..config import changed_settings, config
@@ -178,7 +177,7 @@ class Session(Generic[OutputT]):
     ) -> UndoReport:
         """As `surehand undo`: takes back all of the session, its latest follow-up, or what came after a step.
 
-        The variables of its Python and shell are set aside. `force` also ends the programs that they are running.
+        The variables of its Python and shell are set aside. It is refused while they are running a program.
         """
 
         def undo(dry_run: bool) -> UndoReport:
@@ -188,16 +187,12 @@ class Session(Generic[OutputT]):
         async with self._one_at_a_time:
             if self.is_running or not self._stored.exists:
                 raise ConfigError("Stop the work first." if self.is_running else "There is nothing to undo yet.")
-            ended = []
             if not dry_run and not self._options.is_closed:
-                ended = await in_thread(
+                await in_thread(
                     lambda: self._stored.make_way_for_undo(to_step, follow_up, redo, force, self._options.workspace)
                 )
                 await self._reset_code_tools()
             report = await in_thread(lambda: undo(dry_run))
-            if ended:
-                report.running = ended
-                report.notes.append(f"These were still running, and were ended: {some_of(ended)}.")
             await self._read_pending()
             return report
 

@@ -14,8 +14,9 @@ from .._text import counted
 from ..exceptions import ConfigError
 from ..journal import History, JournalFile, Past, find_run, is_held, lock_for, path_of, read_records, stored_runs
 from ..run import RunStatus
-from ..snapshots import Gaps, damaged_stores, forget_runs
+from ..snapshots import Gaps, check_the_store, damaged_stores, forget_runs
 from ..undo import (
+    Programs,
     Undo,
     UndoReport,
     has_had_an_undo,
@@ -125,7 +126,7 @@ class StoredRun:
                     ) from None
 
             def carry_out(changes_the_kept: bool) -> UndoReport:
-                undo.make_way(overwrite)
+                undo.make_way()
                 return (plan() if had_live_work else undo).carry_out(journal, changes_the_kept)
 
             had_live_work = has_live_work(self.id)
@@ -143,11 +144,15 @@ class StoredRun:
 
     def make_way_for_undo(
         self, to_step: int | None, follow_up: bool, redo: bool, overwrite: bool, workspace: Path | None = None
-    ) -> list[str]:
-        """Before its tools are reset. Returns the programs that force ended, or raises if the undo would be refused."""
+    ) -> None:
+        """Before its tools are reset. Raises if the undo would be refused."""
         with self.undoing(to_step, follow_up, redo, overwrite, workspace) as (undo, _):
             pass  # the journal is let go first, since a program's end may add to it
-        return undo.make_way(overwrite)
+        undo.make_way()
+        check_the_store()  # their reset may take a snapshot
+
+    def programs(self) -> Programs:
+        return Programs(self.id, self.read().workspace)
 
     @property
     def has_had_an_undo(self) -> bool:

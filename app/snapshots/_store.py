@@ -121,6 +121,7 @@ class Store:
             raise ConfigError(f"{store_path()} has format {version}; this Surehand reads {FORMAT}. Upgrade Surehand.")
         self._db.execute("PRAGMA journal_mode = TRUNCATE")  # many small commits, with no file made for each
         if version < FORMAT:
+            self.check()  # an upgrade would write over what is still whole
             self._db.execute("PRAGMA auto_vacuum = FULL")
             with self._writing():
                 for statements in _MIGRATIONS[self._version() :]:

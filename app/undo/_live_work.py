@@ -2,7 +2,7 @@
 
 Their changes must not pass for the person's, so the journal says that they ran on, and when they were over. And their
 variables are from the work that is taken back, so an undo marks their notes, from whichever process, and their owner
-then sets those aside. Only a forced undo ends a process, and only one that is in its way.
+then sets those aside. No undo ends a program that is at work, since it may hold an only copy in its memory.
 """
 
 import json
@@ -11,7 +11,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Container, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
@@ -22,12 +22,10 @@ from ..config import home_folder
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, is_held, path_of
 from ..snapshots import Snapshots
-from ._moves import undo_folder
-from ._open_files import FileId, save_deleted_files, unfinished_files
-from ._overlap import overlap, runs_in_a_call
+from ._open_files import FileId, id_of, unfinished_files
+from ._overlap import overlap, runs_in_a_call, workflows_in
 
 PATIENCE_SECONDS = 10
-DELETED_FILES = "deleted-but-open"
 _in_this_process: "WeakSet[LiveWork]" = WeakSet()
 _lock = threading.Lock()
 
@@ -159,6 +157,7 @@ def _in_the_way(note: _Note, moving: Container[FileId]) -> set[str]:
 def work_of_others(run_id: str, workspace: Path) -> list[str]:
     """What other runs have under way there. It rests on the files as they are, so no undo goes past it."""
     found = {f"a call of the run {other}" for other in runs_in_a_call(workspace) if other != run_id}
+    found |= {f"the workflow of the run {other}" for other in workflows_in(workspace) if other != run_id}
     for _, note in _notes():
         if not note.is_thread and note.run_id != run_id and overlap(workspace, Path(note.workspace)):
             at_work = (process for process, is_at_work in _programs_under(note) if is_at_work)
@@ -199,83 +198,53 @@ def pids_of(run_id: str) -> set[int]:
     return pids
 
 
-def make_way(
-    run_id: str, workspace: Path, moving: Container[FileId], is_forced: bool, before_ending: Callable[[], None]
-) -> list[str]:
-    """Before an undo of that run. Returns the programs that it ended. Threads cannot be, so they are waited for."""
-    import psutil
+def make_way(run_id: str, workspace: Path, moving: Container[FileId]) -> None:
+    """Before an undo of that run. It waits for threads that were stopped, and raises if a program is in the way."""
 
     def threads() -> list[_Note]:
         return [note for _, note in _notes() if note.is_thread and note.run_id == run_id]
 
-    _wait_until_none(threads, f"A tool of the run {run_id} was stopped, but is still at work")
+    _wait_until_none(threads, f"Nothing was undone. A tool of the run {run_id} was stopped, but is still at work")
     refuse_to_disturb_work(run_id, workspace)
-    if (names := running_programs(run_id, moving)) and not is_forced:
+    if names := running_programs(run_id, moving):
         raise ConfigError(
             f"Nothing was undone, since programs that the agent started are still running: {some_of(names)}. "
-            "Wait for them, have the agent finish them, or force the undo, which ends them midway."
+            "Wait for them, or have the agent finish them. To end them, and lose what is only in their memory, use "
+            f"/kill or `surehand kill {run_id}`."
         )
-    notes = _processes_of(run_id)
-    ending = [note for note in notes.values() if is_forced and _in_the_way(note, moving)]
-    with _suspended(ending) as pids:
-        refuse_to_disturb_work(run_id, workspace)  # now none of those can begin another run's call
-        if ending:
-            _refuse_to_end_the_holder_of_an_only_copy(run_id, workspace, names)
-            save_deleted_files(pids, workspace, undo_folder(run_id) / f"{DELETED_FILES}-{secrets.token_hex(3)}")
-            before_ending()
-    for path in notes:
+    for path in _processes_of(run_id):
         with suppress(OSError):
             path.rename(path.with_suffix(".undone"))
-    for note in ending:
-        with suppress(psutil.Error):
-            psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
-    _wait_until_none(lambda: list(filter(_is_alive, ending)), "Code that a run started could not be ended")
-    return names
 
 
-def _refuse_to_end_the_holder_of_an_only_copy(run_id: str, workspace: Path, programs: list[str]) -> None:
-    """What a packer has read and removed is only in its memory. That is no loss if a snapshot has the original."""
-    past, snapshots, gone = Past.read(path_of(run_id)), Snapshots(run_id, workspace), set()
-    present = {state[1:3] for _, state in changes({}, scan(workspace)) if state}
-    firsts = (next((each for each in past.snapshots if each.number > work.number), None) for work in past.requests)
-    for digest in {first.digest for first in firsts if first}:
-        with suppress(ConfigError):
-            unstored = ((name, entry) for name, entry in snapshots.listing(digest).items() if entry.kind == "left out")
-            gone |= {name for name, entry in unstored if entry.size and (entry.size, entry.mtime_ns) not in present}
-    if gone:
-        raise ConfigError(
-            f"Nothing was undone. {some_of(sorted(gone))} changed or went, and no snapshot holds the original, so the "
-            f"only copy may be in the memory of {some_of(programs)}. Even force does not end that. Wait for it, or "
-            "stop it yourself."
-        )
+class Programs:
+    """Those of a run that are at work, or in the middle of a file of its workspace. Later ones are not among them."""
 
+    def __init__(self, run_id: str, workspace: Path) -> None:
+        files = {id_of(workspace / name) for name, _ in changes({}, scan(workspace))}
+        found = {note: _in_the_way(note, files) for note in _processes_of(run_id).values()}
+        self._notes = [note for note in found if found[note]]
+        self.names = sorted(set[str]().union(*found.values()))
 
-@contextmanager
-def _suspended(notes: list[_Note]) -> Iterator[list[int]]:
-    """Before any is ended: a job that reads from another would take that one's end for success, and clean up.
+    def kill(self) -> None:
+        """All are stopped first: a job that reads from another would take that one's end for success, and clean up."""
+        import psutil
 
-    They go on only if the block raises. Once one has been ended, none may wake.
-    """
-    import psutil
+        def programs() -> Iterator[psutil.Process]:
+            for note in filter(_is_alive, self._notes):
+                with suppress(psutil.Error):
+                    yield from psutil.Process(note.pid).children(recursive=True)
 
-    def programs() -> Iterator[psutil.Process]:
-        for note in notes:
-            with suppress(psutil.Error):
-                yield from psutil.Process(note.pid).children(recursive=True)
-
-    suspended: set[psutil.Process] = set()
-    try:
-        while found := [process for process in programs() if process not in suspended]:
-            suspended.update(found)
+        stopped: set[psutil.Process] = set()
+        while found := [process for process in programs() if process not in stopped]:
+            stopped.update(found)
             for process in found:
                 with suppress(psutil.Error):
                     process.suspend()
-        yield [process.pid for process in suspended]
-    except BaseException:
-        for process in suspended:
+        for note in filter(_is_alive, self._notes):
             with suppress(psutil.Error):
-                process.resume()
-        raise
+                psutil.Process(note.pid).terminate()  # it is a guard, which ends all that its command started
+        _wait_until_none(lambda: list(filter(_is_alive, self._notes)), "A program could not be ended")
 
 
 def _processes_of(run_id: str) -> dict[Path, _Note]:
@@ -287,7 +256,7 @@ def _wait_until_none(find: Callable[[], list[_Note]], problem: str) -> None:
     while notes := find():
         if time.monotonic() > deadline:
             pids = some_of(sorted({str(note.pid) for note in notes}))
-            raise ConfigError(f"{problem}, in the process {pids}. Nothing was undone. Ask again once it has ended.")
+            raise ConfigError(f"{problem}, in the process {pids}. Ask again once it has ended.")
         time.sleep(0.02)
 
 

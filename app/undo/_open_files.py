@@ -2,18 +2,15 @@
 
 import os
 import re
-import shutil
 import stat
 import sys
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from .._safe_disk import drafts, is_deleted_but_open, is_folder, pinned, sync
-from ..exceptions import ConfigError
+from .._safe_disk import is_deleted_but_open, is_folder
 
 FileId = tuple[int, int]
-_DELETED = " (deleted)"
 
 
 class OpenFiles:
@@ -42,56 +39,17 @@ class OpenFiles:
 
 def unfinished_files(pid: int, moving: Container[FileId]) -> Iterator[str]:
     """The names of those that it could write to after they have moved, or that exist only while it has them open."""
-    for link, found, is_held in _regular_files_of(pid):
-        if _is_deleted(link, found) or (is_held and (found.st_dev, found.st_ino) in moving):
-            yield link.resolve().name
-
-
-def save_deleted_files(pids: list[int], workspace: Path, folder: Path) -> None:
-    """Copies those that exist only while these programs have them open, or raises."""
-    files = ((link, found) for pid in pids for link, found, _ in _regular_files_of(pid) if _is_deleted(link, found))
-    links = {(found.st_dev, found.st_ino): link for link, found in files}
-    inodes = {inode for _, inode in links}
-    mapped = {inode: link for pid in pids for inode, link in _deleted_but_mapped(pid, workspace) if inode not in inodes}
-    for number, link in enumerate([*links.values(), *mapped.values()], 1):
-        name = Path(os.path.realpath(link)).name.removesuffix(_DELETED)
-        try:
-            with (
-                drafts() as draft_of,
-                pinned(draft_of(folder.resolve() / str(number) / name), make_folders=True) as draft,
-            ):
-                shutil.copyfile(link, draft)
-        except OSError as error:
-            raise ConfigError(
-                f"Nothing was undone. {name} is deleted, and exists only while a program of the run has it open. It "
-                f"could not be copied to {folder} first: {error.strerror}. Mend that, or wait for the program."
-            ) from None
-    sync(folder, whole_disk=True)
-
-
-def _deleted_but_mapped(pid: int, workspace: Path) -> list[tuple[int, Path]]:
-    """The workspace's data files, by inode. Only root can copy one, so an upgraded library must not count."""
-    with suppress(OSError):
-        rows = [os.fsdecode(line).split(maxsplit=5) for line in Path(f"/proc/{pid}/maps").read_bytes().splitlines()]
-        libraries = {row[4] for row in rows if "x" in row[1]}
-        rows = [row for row in rows if row[-1].startswith(f"{workspace}/") and row[-1].endswith(_DELETED)]
-        spans = {int(row[4]): [int(end, 16) for end in row[0].split("-")] for row in rows if row[4] not in libraries}
-        return [(inode, Path(f"/proc/{pid}/map_files/{start:x}-{end:x}")) for inode, (start, end) in spans.items()]
-    return []
-
-
-def _regular_files_of(pid: int) -> Iterator[tuple[Path, os.stat_result, bool]]:
     import psutil
 
     with suppress(OSError, psutil.Error):
         for link, is_held in _used_by(pid):
             with suppress(OSError):
-                if stat.S_ISREG((found := link.stat()).st_mode):
-                    yield link, found, is_held
-
-
-def _is_deleted(link: Path, found: os.stat_result) -> bool:
-    return bool(found.st_size) and (not found.st_nlink or is_deleted_but_open(link.resolve().name))
+                found, name = link.stat(), link.resolve().name
+                has_no_name = found.st_size and (not found.st_nlink or is_deleted_but_open(name))
+                if stat.S_ISREG(found.st_mode) and (
+                    has_no_name or (is_held and (found.st_dev, found.st_ino) in moving)
+                ):
+                    yield name
 
 
 def id_of(path: Path) -> FileId:

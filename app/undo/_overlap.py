@@ -67,6 +67,16 @@ def runs_in_a_call(workspace: Path) -> list[str]:
     return found
 
 
+def workflows_in(workspace: Path) -> list[str]:
+    """Those that are under way. An undo could stop one for good, with a file halfway through its steps."""
+    found = []
+    for run_id in working_in(workspace):
+        with suppress(OSError, ConfigError):
+            if Past.read(path_of(run_id)).kind == "workflow":
+                found.append(run_id)
+    return found
+
+
 def runs_beside(past: Past, since: float) -> list[Past]:
     """The other runs that have been in this run's workspace, or in a folder above or below it, since a moment."""
     working, found = working_in(past.workspace), []

@@ -4,7 +4,6 @@ An undo that is done in part leaves files of two ages, and a program or the agen
 foresees every such case, so all that was there can be had again.
 """
 
-import secrets
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -15,7 +14,6 @@ from ..exceptions import ConfigError
 from ..journal import Past, Record
 from ..snapshots import Gaps, MissingSnapshot, Snapshots, write_out
 from ._moves import MoveLog, undo_folder
-from ._spares import make_spares
 
 
 def note_what_is_found(log: MoveLog) -> list[str]:
@@ -27,16 +25,6 @@ def note_what_is_found(log: MoveLog) -> list[str]:
     except (OSError, ConfigError) as error:
         return [f"The workspace could not be copied for --recover first: {error}"]
     return []
-
-
-def keep_what_programs_may_take_along(run_id: str, workspace: Path) -> None:
-    """Before force ends them. One program's end may start another's clean-up."""
-    log, begun = MoveLog(run_id, f"before-force-{secrets.token_hex(3)}", workspace), time.time()
-    with suppress(OSError):  # the end of those programs may be what frees the disk
-        log.guard_the_homes_folder()
-        note_what_is_found(log)
-        log.save()
-        make_spares(log, "after", set(), begun)
 
 
 def recover(records: list[Record], folder: Path) -> dict[Path, Gaps | None]:

@@ -26,7 +26,7 @@ class UndoReport:
     failed: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     running: list[str] = field(default_factory=list)
-    """In a dry run, the programs that only a forced undo ends."""
+    """In a dry run, the run's programs that are in the way."""
 
 
 def report_on(

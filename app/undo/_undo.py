@@ -1,7 +1,6 @@
 """An undo or a redo that is ready: to be previewed, and then carried out."""
 
 import secrets
-from functools import partial
 
 from filelock import FileLock
 
@@ -14,22 +13,14 @@ from ._announcements import announce, undo_lock_path, withdraw
 from ._authors import Authors
 from ._databases import database_of
 from ._home_copies import make_home_copies
-from ._live_work import (
-    DELETED_FILES,
-    has_live_work,
-    has_processes,
-    make_way,
-    refuse_to_disturb_work,
-    running_programs,
-    work_of_others,
-)
+from ._live_work import has_processes, make_way, refuse_to_disturb_work, running_programs, work_of_others
 from ._moves import Move, MoveLog, Side
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._open_files import FileId, id_of
 from ._overlap import working_in
 from ._plan import UndoPlan
 from ._playback import VERSIONS_FOLDER, play, save_versions, stage
-from ._recovery import keep_what_programs_may_take_along, note_what_is_found
+from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
 from ._spares import make_spares
 from ._unsafe_disks import refuse_to_risk_replacing
@@ -51,20 +42,15 @@ class Undo:
         report = self._report(self.log.remaining(self.side), self._obstacles(False), self._obstacles(True))
         if names := running_programs(self.log.run_id, self._files_that_move()):
             report.running = names
-            report.notes.append(f"Still running, so the undo must be forced: {some_of(names)}.")
+            report.notes.append(f"Still running, so the undo must wait: {some_of(names)}.")
         if others := work_of_others(self.log.run_id, self.log.workspace):
             report.notes.append(f"Still running, so the undo must wait: {some_of(others)}.")
         elif has_processes(self.log.run_id) and not names:
             report.notes.append("The variables of the open Python and shell are set aside too.")
         return report
 
-    def make_way(self, is_forced: bool) -> list[str]:
-        """Returns the programs that it ended."""
-        run_id, workspace = self.log.run_id, self.log.workspace
-        if has_live_work(run_id):  # its end takes a snapshot
-            check_the_store()
-        before_ending = partial(keep_what_programs_may_take_along, run_id, workspace)
-        return make_way(run_id, workspace, self._files_that_move(), is_forced, before_ending)
+    def make_way(self) -> None:
+        make_way(self.log.run_id, self.log.workspace, self._files_that_move())
 
     def _files_that_move(self) -> set[FileId]:
         names = {place.name for move in self.log.renames(self.side) for place in (move.before, move.after) if place}
@@ -127,8 +113,6 @@ class Undo:
             if log.is_in_slot(move := log.moves[index]) and move.before:
                 report.notes.append(f"{move.before.name} is for now at {log.slot_of(move)}")
         report.notes += [f"What was set aside is in {folder}" for folder in log.folders_set_aside()]
-        for folder in sorted(log.folder.parent.glob(f"{DELETED_FILES}-*")):
-            report.notes.append(f"The deleted files that the ended programs had open are in {folder}")
         if uncopied:
             report.notes.append(
                 f"{some_of(uncopied, 20)} could not be copied to {log.folder} as well, so deleting "

@@ -82,9 +82,7 @@ class UndoChoice(_Body):
     to_step: int | None = Field(default=None, ge=0, description="Keep this many of the plan's steps.")
     follow_up: bool = Field(default=False, description="Undo only the latest follow-up.")
     redo: bool = Field(default=False, description="Take the last undo back.")
-    overwrite: bool = Field(
-        default=False, description="Also overwrite files that were edited since, and end running programs."
-    )
+    overwrite: bool = Field(default=False, description="Also overwrite files that were edited since.")
     dry_run: bool = Field(default=False, description="Only list what would change.")
 
 
@@ -151,7 +149,7 @@ class UndoReport(BaseModel):
     changes: list[Change]
     problems: list[str]
     notes: list[str] = Field(description="What was not looked into, and where the files that were set aside are.")
-    running: list[str] = Field(description="In a dry run, the programs that only `overwrite` ends.")
+    running: list[str] = Field(description="In a dry run, the run's programs that are in the way.")
 
 
 class FileEntry(BaseModel):

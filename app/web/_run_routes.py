@@ -182,6 +182,13 @@ async def undo_run(sessions: OurSessions, run: TheRun, choice: UndoChoice) -> Un
         return await asyncio.to_thread(_undo, run, choice)
 
 
+@router.post("/{run_id}/kill", status_code=204)
+async def kill_programs(sessions: OurSessions, run: TheRun) -> None:
+    """Ends the programs that the run has left running. What they hold only in memory is lost."""
+    async with sessions.at_rest(run):
+        await asyncio.to_thread(lambda: run.programs().kill())
+
+
 @router.get("/{run_id}/replay", response_class=HTMLResponse)
 def download_replay(run: TheRun) -> Response:
     """One page that replays the run, with no server."""

@@ -228,18 +228,21 @@ def test_in_a_pipe_a_slash_is_a_prompt_and_each_line_a_run(product):
     assert "/learn" not in ran.err
 
 
-def test_an_undo_leaves_mcp_servers_and_asks_before_it_ends_a_job(product, workspace, tmp_path):
+def test_an_undo_leaves_mcp_servers_and_jobs_and_a_kill_asks_first(product, workspace, tmp_path):
     shop = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "mcp_servers.py"), "stdio"]}
     (tmp_path / "settings/mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop}}))
     script = [call("mcp_shop_pid"), bash("touch made; sleep 600 &"), "Made.", call("mcp_shop_pid"), "Asked."]
     with ScriptedModel(*script) as model, product.in_a_terminal("main.py", "--yes", model=model) as terminal:
         terminal.expect(PROMPT)
         ask(terminal, "First")
-        say(terminal, "/undo --force", "Still running: sleep. End that midway?")
-        say(terminal, "n", "Nothing was changed.")
+        say(terminal, "/kill", "End them midway?")
+        terminal.sendline("n")
+        terminal.expect(PROMPT)
+        say(terminal, "/undo --force", "still running: sleep")
         assert (workspace / "made").exists()
-        say(terminal, "/undo --force", "End that midway?")
-        say(terminal, "y", "set aside  made")
+        say(terminal, "/kill", "End them midway?")
+        say(terminal, "y", "Ended.")
+        say(terminal, "/undo", "set aside  made")
         ask(terminal, "Second")
         leave(terminal)
     [before], [after] = model.requests[1].results, model.requests[4].results

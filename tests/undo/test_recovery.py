@@ -21,11 +21,12 @@ from surehand._scan import birth_time
 from surehand.agent import Manus
 from surehand.cli._undo import undo_run
 from surehand.config import home_folder
+from surehand.events import ToolFinished
 from surehand.exceptions import ConfigError
 from surehand.flow import PlanningFlow
 from surehand.sandbox import is_isolated
 from surehand.session import Session, StoredRun, delete_runs
-from surehand.snapshots import UNKNOWN, _writing, forget_runs
+from surehand.snapshots import UNKNOWN, _writing, damaged_stores, forget_runs
 from surehand.snapshots import _snapshots as snapshots
 from surehand.snapshots._packing import digest_of
 from surehand.tool import ToolCollection, tool
@@ -317,6 +318,21 @@ async def test_a_workflow_stops_once_another_runs_undo_brings_an_only_copy(
     session = Session(PlanningFlow(Manus(available_tools=ToolCollection(meanwhile, empty_the_inbox))))
     result = await session.run_workflow(tmp_path / "job.toml", repair=False)
     assert ("Start the workflow anew" in (result.error or ""), (workspace / "inbox/a").exists()) == (is_held, is_held)
+
+
+async def test_no_undo_goes_past_a_workflow_that_is_between_two_calls(workspace, tmp_path):
+    def between_calls(event):
+        if isinstance(event, ToolFinished):
+            with pytest.raises(ConfigError, match="the workflow of the run") as refusal:
+                undo(other.run_id)
+            refusals.append(refusal)
+
+    write(workspace, {"data": "plain"})
+    other, refusals = await run_doing(workspace, (workspace / "made").touch), []
+    (tmp_path / "job.toml").write_text(ARCHIVING)
+    await Session(PlanningFlow(Manus()), on_event=between_calls).run_workflow(tmp_path / "job.toml")
+    assert refusals
+    assert (workspace / "made").exists()
 
 
 async def test_a_file_that_cannot_be_moved_back_is_copied_from_where_it_is(workspace, monkeypatch):
@@ -685,3 +701,14 @@ async def test_an_undo_brings_back_a_file_that_a_redo_left_between_its_two_names
         assert (list(redo().failed), texts(workspace)) == (["new"], {})
     assert (is_whole(undo()), texts(workspace)) == (True, {"old": "key"})
     assert (is_whole(redo()), texts(workspace)) == (True, {"new": "key"})
+
+
+def test_a_damaged_store_of_an_older_format_is_set_aside_before_any_upgrade():
+    home_folder().mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(path := home_folder() / "snapshots.sqlite")) as store:
+        store.executescript("CREATE TABLE contents (digest TEXT PRIMARY KEY, data BLOB NOT NULL)")
+    damaged = bytearray(path.read_bytes())
+    damaged[39] = 1  # the header now counts a free page that is not there
+    path.write_bytes(damaged)
+    forget_runs([])
+    assert [each.read_bytes() for each in damaged_stores()] == [damaged]

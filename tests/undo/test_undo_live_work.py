@@ -69,6 +69,10 @@ async def undo_from_outside(run_id, force=False, follow_up=False):
     return await asyncio.to_thread(carry_out)
 
 
+async def kill(run_id):
+    await asyncio.to_thread(StoredRun.find(run_id).programs().kill)
+
+
 def sleepers():
     return [child for child in psutil.Process().children(recursive=True) if child.name() == "sleep"]
 
@@ -92,17 +96,17 @@ open('begun', 'w').close()
         python(WRITING_THREAD),
     ],
 )
-async def test_a_running_program_is_ended_only_by_force(workspace, starting):
+async def test_a_running_program_is_ended_by_no_undo(workspace, starting):
     with scripted(starting) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await until((workspace / "begun").exists)
-            for undoing in (session.undo(), undo_from_outside(session.id)):
+            for undoing in (session.undo(), session.undo(force=True), undo_from_outside(session.id, force=True)):
                 with pytest.raises(ConfigError, match="still running"):
                     await undoing
             assert (await session.undo(dry_run=True)).running
-            assert is_whole(report := await session.undo(force=True))
-            assert "were ended" in report.notes[-1]
+            await kill(session.id)
+            assert is_whole(await session.undo(force=True))
             await until(lambda: not sleepers())
 
 
@@ -132,7 +136,7 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             assert "python (has not closed log), sleep" in (await session.undo(dry_run=True)).notes[-1]
-            assert sleepers()
+            await kill(session.id)
             assert is_whole(
                 await (undo_from_outside(session.id, True) if is_from_outside else session.undo(force=True))
             )
@@ -423,7 +427,7 @@ async def test_an_undo_that_meets_a_call_at_the_last_moment_is_not_announced(wor
 
 @posix_only
 @pytest.mark.slow
-async def test_a_forced_undo_lets_no_job_take_the_end_of_another_for_success(workspace):
+async def test_a_kill_lets_no_job_take_the_end_of_another_for_success(workspace):
     write(workspace, {"mine": "only copy"})
     feeding = call("bash", command="mkfifo pipe; sleep 600 > pipe", background=True)
     packing = call("bash", command="cat pipe && rm mine && mkdir .git", background=True)
@@ -431,6 +435,7 @@ async def test_a_forced_undo_lets_no_job_take_the_end_of_another_for_success(wor
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("Go")
             await until(sleepers)
+            await kill(session.id)
             report = await session.undo(force=True)
     assert "mine" not in [change.name for change in report.changes]
     assert not (workspace / ".git").exists()
@@ -564,8 +569,9 @@ async def test_an_idle_connection_stops_only_an_undo_that_moves_its_database(wor
             await session.send("Second")
             assert is_whole(await undo_from_outside(session.id, follow_up=True))
             with pytest.raises(ConfigError, match=r"has not closed a\.db"):
-                await session.undo()
-            assert is_whole(await session.undo(force=True))
+                await session.undo(force=True)
+            await kill(session.id)
+            assert is_whole(await session.undo())
     assert not texts(workspace)
 
 
@@ -733,82 +739,15 @@ sleep 600
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It uses timeout.")
 @pytest.mark.slow
-async def test_force_wakes_none_of_the_programs_that_it_ends(workspace):
+async def test_a_kill_wakes_none_of_the_programs_that_it_ends(workspace):
     write(workspace, {"workers.sh": WORKERS})
     with scripted(call("bash", command="timeout 600 bash workers.sh; echo end", background=True)) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await until(lambda: len(sleepers()) == 13)
+            await kill(session.id)
             report = await session.undo(force=True)
     assert {change.name.partition("-")[0] for change in report.changes} == {"ready"}
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows a deleted file.")
-@pytest.mark.slow
-async def test_what_goes_with_the_programs_that_force_ends_can_be_had_again(workspace, tmp_path, monkeypatch):
-    def clean_up(find, problem):
-        wait(find, problem)
-        if not sleepers():
-            (workspace / "staged").unlink(missing_ok=True)
-
-    def no_room(*paths):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    wait = live_work._wait_until_none
-    monkeypatch.setattr(live_work, "_wait_until_none", clean_up)
-    holding = "echo open > held; echo only > staged; exec 3< held; rm held; sleep 600"
-    with scripted(call("bash", command=holding, background=True)) as model:
-        async with Session(Manus(llm=model.llm())) as session:
-            await session.send("First")
-            await until(sleepers)
-            with monkeypatch.context() as full, pytest.raises(ConfigError, match=r"held is deleted.*No space"):
-                full.setattr(shutil, "copyfile", no_room)
-                await session.undo(force=True)
-            assert any(note.startswith("The deleted files") for note in (await session.undo(force=True)).notes)
-    *_, before, after = StoredRun.find(session.id).recover(tmp_path / "out")
-    assert (texts(before), texts(after)) == ({"staged": "only\n"}, {})
-    assert [path.read_text() for path in home_folder().glob("undo/*/deleted-but-open-*/*/held")] == ["open\n"]
-
-
-@posix_only
-@pytest.mark.slow
-async def test_ctrl_c_wakes_no_program_once_force_has_begun_to_end_them(workspace, monkeypatch):
-    def terminate(process):
-        raise KeyboardInterrupt
-
-    with scripted(call("bash", command="sleep 600", background=True)) as model:
-        async with Session(Manus(llm=model.llm())) as session:
-            await session.send("First")
-            await until(sleepers)
-            with monkeypatch.context() as interrupting, pytest.raises(KeyboardInterrupt):
-                interrupting.setattr(psutil.Process, "terminate", terminate)
-                StoredRun.find(session.id).make_way_for_undo(None, False, False, True)
-            await until(lambda: sleepers()[0].status() == psutil.STATUS_STOPPED)
-            assert is_whole(await session.undo(force=True))
-
-
-MAPPING = """
-import ctypes, os, threading, time
-with open('table', 'rb') as file:
-    ctypes.CDLL(None).mmap(None, ctypes.c_size_t(4), 1, 1, file.fileno(), ctypes.c_long(0))
-os.remove('table')
-threading.Thread(target=time.sleep, args=[600]).start()
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows a deleted file.")
-@pytest.mark.slow
-async def test_force_copies_a_deleted_file_that_is_only_mapped_or_refuses(workspace):
-    write(workspace, {"table": "rows"})
-    with scripted(python(MAPPING)) as model:
-        async with Session(Manus(llm=model.llm())) as session:
-            await session.send("First")
-            try:
-                await session.undo(force=True)
-            except ConfigError as refusal:  # only root may read it
-                assert "table is deleted" in str(refusal)
-            else:
-                assert [path.read_text() for path in home_folder().glob("undo/*/deleted-*/*/table")] == ["rows"]
 
 
 @posix_only
@@ -818,6 +757,7 @@ async def test_the_store_is_checked_before_the_end_of_a_program_writes_to_it(wor
     with scripted(call("bash", command="sleep 600", background=True)) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
+            await kill(session.id)
             monkeypatch.setattr(Store, "check", lambda store: steps.append("check"))
             monkeypatch.setattr(Store, "keep", lambda *arguments: steps.append("write") or keep(*arguments))
             await session.undo(force=True)
@@ -834,24 +774,6 @@ async def test_another_machine_leaves_the_note_of_a_program_alone(workspace, mon
         assert not live_work.has_live_work("run")
     assert live_work.has_live_work("run")
     work.note_end()
-
-
-@posix_only
-@pytest.mark.slow
-@pytest.mark.parametrize(("taking", "is_refused"), [("rm photo", True), ("mv photo moved", False)])
-async def test_force_ends_no_program_that_may_hold_an_only_copy(workspace, monkeypatch, taking, is_refused):
-    monkeypatch.setattr(_snapshots, "MAX_FILE_BYTES", 3)
-    write(workspace, {"photo": "only copy"})
-    with scripted(call("bash", command=f"{taking}; sleep 600", background=True)) as model:
-        async with Session(Manus(llm=model.llm())) as session:
-            await session.send("First")
-            await until(sleepers)
-            if is_refused:
-                with pytest.raises(ConfigError, match="photo changed or went"):
-                    await session.undo(force=True)
-                await until(lambda: sleepers()[0].status() == psutil.STATUS_SLEEPING)
-            else:
-                assert is_whole(await session.undo(force=True))
 
 
 @posix_only

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -173,6 +174,20 @@ def test_a_restart_a_resume_a_question_a_stop_and_an_undo(server, open_page):
     press(page.get_by_role("dialog"), "Redo")
     expect(page.locator(".actions").get_by_role("button", name="Undo")).to_be_visible()
     expect(page.get_by_text("was undone")).to_have_count(0)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It uses bash.")
+def test_an_undo_waits_until_the_runs_programs_are_ended(server, open_page):
+    server.settled(run := server.run(server.script(call("bash", command="touch made; sleep 600 &"), "Started.")))
+    press(page := open_page(run), "Undo")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("Still running, so the undo must wait: sleep.")
+    expect(dialog.get_by_role("button", name="Undo")).to_be_disabled()
+    press(dialog, "End these programs, and lose what is only in their memory")
+    expect(dialog).not_to_contain_text("Still running")
+    press(dialog, "Undo")
+    expect(page.locator(".top .badge")).to_have_text("Undone")
+    assert not (server.workspace(run) / "made").exists()
 
 
 def test_a_question_that_was_stopped_stays_in_view_and_a_deleted_run_says_so(server, open_page):

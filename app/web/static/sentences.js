@@ -107,13 +107,9 @@ export const SENTENCES = {
 
   // Undo
   "{}: it was edited since, so it was kept": "{1}：之后被修改过，因此保留",
-  "Still running, so the undo must be forced: {}.": "以下程序仍在运行，只能强制撤销：{1}。",
-  "Nothing was undone, since programs that the agent started are still running: {}. Wait for them, have the agent finish them, or force the undo, which ends them midway.": "没有撤销任何内容，因为智能体启动的程序仍在运行：{1}。请等待它们结束、让智能体收尾，或强制撤销（会中途结束它们）。",
+  "Nothing was undone, since programs that the agent started are still running: {}. Wait for them, or have the agent finish them. To end them, and lose what is only in their memory, use /kill or `surehand kill {}`.": "没有撤销任何内容，因为智能体启动的程序仍在运行：{1}。请等待它们结束，或让智能体收尾。若要结束它们（仅存于其内存中的内容会丢失），请用 /kill 或 `surehand kill {2}`。",
   "Still running, so the undo must wait: {}.": "以下工作仍在进行，需等待后再撤销：{1}。",
-  "Nothing was undone. {} is deleted, and exists only while a program of the run has it open. It could not be copied to {} first: {}. Mend that, or wait for the program.": "没有撤销任何内容。{1} 已被删除，只在本次运行的某个程序打开它时才存在。未能先把它复制到 {2}：{3}。请解决该问题，或等待程序结束。",
-  "Nothing was undone. {} changed or went, and no snapshot holds the original, so the only copy may be in the memory of {}. Even force does not end that. Wait for it, or stop it yourself.": "没有撤销任何内容。{1} 已被修改或删除，而快照中没有原件，所以唯一的副本可能在 {2} 的内存中。即使强制撤销也不会结束它。请等待，或自行停止它。",
   "Nothing was undone, since other work is still running in this workspace: {}. Wait for it, or stop it.": "没有撤销任何内容，因为这个工作区里还有其他工作在进行：{1}。请等待或停止它。",
-  "The deleted files that the ended programs had open are in {}": "被结束的程序仍打开着的已删除文件在 {1} 中",
   "The files that --recover lacks have a spare in {}": "--recover 没有保存的文件在 {1} 中有备份",
   "The variables of the open Python and shell are set aside too.": "已打开的 Python 和 shell 的变量也会被移出保留。",
   "What was set aside is in {}": "移出保留的文件在 {1}",

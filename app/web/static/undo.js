@@ -8,13 +8,17 @@ export function offerUndo(run, points, hasFollowUp, redo, onDone) {
   const options = (redo ? [] : points).map((step) => h("option", { value: step }, t("Just after step {}", step)));
   const followUp = !redo && hasFollowUp && h("option", { value: "follow-up" }, t("Before the last follow-up"));
   const point = h("select", { onchange: () => list() }, h("option", { value: "" }, t("The start")), followUp, options);
-  const overwrite = checkbox(t("Force it: overwrite files that were edited since, and end running programs"));
+  const overwrite = checkbox(t("Force it: overwrite files that were edited since"));
+  const kill = button("plain", t("End these programs, and lose what is only in their memory"), guarded(async () => {
+    await api(`${run}/kill`, {});
+    await list();
+  }));
   const changes = h("ul.changes", { tabindex: 0 });
   const confirm = button("primary", t(redo ? "Redo" : "Undo"));
   const ask = (more) => api(`${run}/undo`, { redo, follow_up: point.value === "follow-up", to_step: Number(point.value) || null, ...more });
 
   async function list() {
-    confirm.disabled = overwrite.element.hidden = true;
+    confirm.disabled = overwrite.element.hidden = kill.hidden = true;
     try {
       const report = await ask({ dry_run: true });
       const rows = report.changes.map(({ action, path, edited_since: edited }) =>
@@ -22,8 +26,9 @@ export function offerUndo(run, points, hasFollowUp, redo, onDone) {
       const problems = report.problems.map((text) => h("li.notes", {}, translated(text)));
       const notes = report.notes.map((text) => h("li.hint", {}, translated(text)));
       fill(changes, rows.length ? rows : h("li", {}, t("No file changes.")), problems, notes);
-      overwrite.element.hidden = !report.running.length && !report.changes.some((change) => change.edited_since);
-      confirm.disabled = false;
+      overwrite.element.hidden = !report.changes.some((change) => change.edited_since);
+      kill.hidden = !report.running.length;
+      confirm.disabled = !kill.hidden;
     } catch (error) {
       fill(changes, h("li.notes", {}, error.message));
     }
@@ -37,6 +42,6 @@ export function offerUndo(run, points, hasFollowUp, redo, onDone) {
   });
   const choice = (options.length > 0 || followUp) && h("label.field", {}, t("Go back to"), point);
   const buttons = h(".row.end", {}, button("plain", t("Cancel"), () => dialog.close()), confirm);
-  const dialog = openDialog(t(redo ? "Take the undo back" : "Undo this run"), h("form.stack", { onsubmit }, choice, changes, overwrite.element, buttons));
+  const dialog = openDialog(t(redo ? "Take the undo back" : "Undo this run"), h("form.stack", { onsubmit }, choice, changes, kill, overwrite.element, buttons));
   list();
 }
