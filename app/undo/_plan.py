@@ -124,7 +124,7 @@ class UndoPlan:
                 if name in sources or not entry.is_file or (name not in unavailable and entry.inode != UNKNOWN):
                     continue
                 found = equal[entry.content or _size_and_time(entry), last]
-                is_only_match = len(found) == 1 and not self._has_lookalike(entry, last)
+                is_only_match = len(found) == 1 and not self._has_lookalike(entry, "" if name in found else last)
                 is_sure = entry.kind == "file" or (is_only_match and (by_name or entry.inode == UNKNOWN))
                 if found and found[-1] not in taken and is_sure:
                     sources[name] = found.pop()

@@ -320,6 +320,20 @@ async def test_with_no_birth_times_a_lookalike_that_got_a_files_inode_is_not_tak
     assert "1" in undo().failed and not (workspace / "1").exists()
 
 
+async def test_a_lookalike_in_an_unstored_files_own_place_is_not_taken_for_it(workspace, monkeypatch):
+    def back_up_and_replace():
+        shutil.copy2(workspace / "1", workspace / "backup")
+        Path(shutil.copy2(workspace / "2", workspace / "draft")).replace(workspace / "1")
+
+    monkeypatch.setattr("surehand.snapshots._snapshots.MAX_FILE_BYTES", 1)
+    write(workspace, {"1": "one", "2": "two"})
+    for name in "12":
+        os.utime(workspace / name, (1, 1))
+    await run_doing(workspace, back_up_and_replace)
+    assert "1" in undo().failed
+    assert (workspace / "backup").read_text() == "one"
+
+
 async def test_an_unstored_files_copy_is_moved_back_though_it_got_another_files_inode(workspace, monkeypatch):
     monkeypatch.setattr("surehand.snapshots._snapshots.MAX_FILE_BYTES", 3)
 
