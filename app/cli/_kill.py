@@ -15,7 +15,10 @@ def kill_programs(run: StoredRun, is_agreed: bool) -> int:
     if not (programs := run.programs()).names:
         tell("No program of that run is at work on this machine.")
         return 0
-    tell(f"Still running: {some_of(programs.names)}. What they hold only in memory would be lost, even an only copy.")
+    tell(
+        f"Still running: {some_of(programs.names)}. The Python or shell that they run in would end too, and all that "
+        "is only in memory would be lost, even an only copy."
+    )
     if not is_agreed and not has_a_person():
         tell("Nothing was ended. Add --yes to go ahead.")
         return 4
