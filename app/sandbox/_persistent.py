@@ -213,7 +213,7 @@ class PersistentProcess(ABC):
         """So that an undo knows of it."""
         watched, run = self._watched_by.setdefault(process, {}), run_context()
         if run and run.checkpoints and run.run.id not in watched and (pid := process.host_pid()):
-            watched[run.run.id] = run.checkpoints.watch(pid, is_busy, is_job)
+            watched[run.run.id] = run.checkpoints.watch(pid, is_busy, is_job, process.depth)
 
     def _note_work(self, process: Process, may_be_at_work: bool) -> None:
         for work in self._watched_by.get(process, {}).values():

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import psutil
 
 GUARD = [sys.executable, "-P", str(Path(__file__).with_name("_guard.py"))]
+REDIRECT_STDIN = [sys.executable, "-I", str(Path(__file__).with_name("_redirect_stdin.py"))]
 
 
 class Process:
@@ -32,6 +33,8 @@ class Process:
         environment: Mapping[str, str],
         on_output: Callable[[bytes], None],
     ) -> None:
+        self.depth = 2 if command[: len(REDIRECT_STDIN)] == REDIRECT_STDIN else 1
+        """How many processes the command itself is, each a child of the one before."""
         (its_input, writing), (reading, its_output) = os.pipe(), os.pipe()
         self._input, output = FileIO(writing, "w"), FileIO(reading)
         self._close_input = weakref.finalize(self, self._input.close)
@@ -51,11 +54,11 @@ class Process:
     def has_children(self) -> bool:
         import psutil
 
-        for process in self._process_tree()[1:]:
+        alive = 0
+        for process in self._process_tree():
             with suppress(psutil.Error):
-                if process.status() != psutil.STATUS_ZOMBIE:
-                    return True
-        return False
+                alive += process.status() != psutil.STATUS_ZOMBIE
+        return alive > self.depth
 
     def send(self, data: bytes) -> None:
         """Does not block for long: the guard reads at once, whatever the command is doing."""

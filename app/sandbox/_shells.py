@@ -7,10 +7,10 @@ so that a new shell can take over where a lost one stood.
 import base64
 import shlex
 import sys
-from pathlib import Path
 from typing import Protocol
 
 from ..exceptions import ToolError
+from ._process import REDIRECT_STDIN
 from ._programs import find_program
 
 SAVED = "[variables saved]"
@@ -201,7 +201,6 @@ _POWERSHELL_WATCH = (
     "$_watch = Set-PSBreakpoint -Variable LASTEXITCODE -Mode Write -Action "
     "{ if ($global:LASTEXITCODE) { _mark exit (Get-PSCallStack)[1].ScriptLineNumber $global:LASTEXITCODE } }"
 )
-_REDIRECT_STDIN = [sys.executable, "-I", str(Path(__file__).with_name("_redirect_stdin.py"))]
 
 
 class PowerShell:
@@ -211,7 +210,7 @@ class PowerShell:
     def once(self, command: str) -> list[str]:
         encoded = base64.b64encode(command.encode("utf-16-le", "replace")).decode()
         flags = ["-NoLogo", "-NoProfile", "-NonInteractive", "-OutputFormat", "Text", "-EncodedCommand"]
-        return [*_REDIRECT_STDIN, _program("pwsh", "powershell"), *flags, encoded]
+        return [*REDIRECT_STDIN, _program("pwsh", "powershell"), *flags, encoded]
 
     def message(self, command: str, marker: str) -> bytes:
         return base64.b64encode(f"{marker}\n{command}".encode(errors="replace")) + b"\n"

@@ -64,8 +64,8 @@ class Checkpoints:
                 await in_thread(lambda: expire_snapshots(has_had_an_undo))
         return news
 
-    def watch(self, pid: int | None, is_busy: Callable[[], bool], is_job: bool = False) -> LiveWork:
-        return LiveWork(self._run_id, self._workspace, pid, is_busy, is_job)
+    def watch(self, pid: int | None, is_busy: Callable[[], bool], is_job: bool = False, depth: int = 1) -> LiveWork:
+        return LiveWork(self._run_id, self._workspace, pid, is_busy, is_job, depth)
 
     async def note_as_given(self, names: list[str]) -> None:
         """Stores files that the person added, since the run could change them before its next snapshot."""

@@ -47,6 +47,8 @@ class _Note(NamedTuple):
     """Of process ids. In another container, `pid` means nothing."""
     kernel: str = ""
     """Nor does it on another machine that shares the home."""
+    depth: int = 1
+    """How many processes the Python or shell is, each a child of the one before."""
 
 
 class _Program(NamedTuple):
@@ -56,7 +58,13 @@ class _Program(NamedTuple):
 
 class LiveWork:
     def __init__(
-        self, run_id: str, workspace: Path, pid: int | None, is_busy: Callable[[], bool], is_job: bool = False
+        self,
+        run_id: str,
+        workspace: Path,
+        pid: int | None,
+        is_busy: Callable[[], bool],
+        is_job: bool = False,
+        depth: int = 1,
     ) -> None:
         """With no `pid` it is a thread. `is_busy` says whether it could change a file without being called again."""
         self.run_id, self._workspace, self.is_busy = run_id, workspace, is_busy
@@ -67,7 +75,7 @@ class LiveWork:
         note = _Note(
             run_id, str(workspace), pid or os.getpid(), _start_time(pid or os.getpid()) or 0, pid is None, is_job
         )
-        note = note._replace(booted=_boot_time(), namespace=_pid_namespace(), kernel=_boot_id())
+        note = note._replace(booted=_boot_time(), namespace=_pid_namespace(), kernel=_boot_id(), depth=depth)
         with suppress(OSError):
             (path := home_folder() / "live" / secrets.token_hex(8)).parent.mkdir(mode=0o700, exist_ok=True)
             path.write_text(json.dumps(note))
@@ -172,7 +180,9 @@ def _programs_under(note: _Note) -> Iterator[tuple[_Program, bool]]:
     with suppress(psutil.Error):
         guard = psutil.Process(note.pid)
         # Its later children are detached programs, which it has adopted.
-        waiting = [] if note.is_job else sorted(guard.children(), key=lambda each: (each.create_time(), each.pid))[:1]
+        waiting = [guard]
+        for _ in range(0 if note.is_job else note.depth):
+            waiting += sorted(waiting[-1].children(), key=lambda each: (each.create_time(), each.pid))[:1]
         for process in guard.children(recursive=True):
             with suppress(psutil.Error):
                 if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:  # only its first has ended

@@ -45,7 +45,8 @@ def unfinished_files(pid: int, moving: Container[FileId]) -> Iterator[str]:
         for link, is_held in _used_by(pid):
             with suppress(OSError):
                 found, name = link.stat(), link.resolve().name
-                has_no_name = found.st_size and (not found.st_nlink or is_deleted_but_open(name))
+                is_memory = name.startswith("memfd:")  # such as PowerShell's compiled code
+                has_no_name = found.st_size and not is_memory and (not found.st_nlink or is_deleted_but_open(name))
                 if stat.S_ISREG(found.st_mode) and (
                     has_no_name or (is_held and (found.st_dev, found.st_ino) in moving)
                 ):

@@ -9,8 +9,10 @@ from product import need_powershell
 
 from surehand.exceptions import ToolError
 from surehand.learning import _shell_code as shell_code
+from surehand.run import Run
 from surehand.sandbox._shell import CheckShell, PersistentShell, exit_code_of, take_marks, watching_shells
 from surehand.sandbox._shells import PowerShell
+from surehand.undo import Programs, has_live_work
 
 EXITS = "python -c 'raise SystemExit({})'".format
 NOISY = "python -c 'import sys; print(1, file=sys.stderr)'"
@@ -192,3 +194,13 @@ async def test_powershells_variables_outlast_an_undo(opened, powershell, workspa
     [path] = workspace.glob(".surehand/variables-*")
     _, output, _ = await run(f"(Import-Clixml '{path}' | Where-Object Name -eq text).Value; Test-Path variable:text")
     assert output.split("\n")[:2] == ["only copy", "False"]
+
+
+async def test_an_idle_powershell_is_not_a_running_program(opened, powershell, workspace):
+    run = opened(PersistentShell(powershell))
+    async with Run(workspace=workspace, journal=True, on_event=lambda event: None) as work:
+        await run("$text = 'idle'")
+        assert has_live_work(work.id)
+        assert Programs(work.id, workspace).names == []
+        await run("$job = Start-Process sleep 600 -PassThru")
+        assert Programs(work.id, workspace).names == ["sleep"]
