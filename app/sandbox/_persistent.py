@@ -24,9 +24,8 @@ if TYPE_CHECKING:
     from ..undo import LiveWork
 
 _HAS_THREADS = b"\0has threads"
-STILL_THERE = "The variables of this tool could not be set aside, so it still has them, even from undone work."
-_NOT_RUN = (
-    "Not run: the user undid some of this conversation, which reset this tool. Do not count on its variables or its "
+NOT_RUN = (
+    "Not run: the user undid some of this conversation. Do not count on this tool's variables or its "
     "folder. Look at the files, and then call it again."
 )
 
@@ -42,7 +41,7 @@ class JobResult:
     after_restart: bool
     """An earlier process was lost, and no result has said so."""
     set_aside: str = ""
-    """Where an undo put the earlier variables, if no result has said so."""
+    """What an undo did with the earlier variables, if no result has said so."""
 
 
 class PersistentProcess(ABC):
@@ -84,7 +83,7 @@ class PersistentProcess(ABC):
 
     @abstractmethod
     async def _start_over(self, process: Process, workspace: Path) -> str:
-        """Later jobs get none of its variables. One may hold a file's only copy, so this says where they are kept."""
+        """After an undo. A variable may hold a file's only copy, so none is dropped. Says what became of them."""
 
     def saved_state(self) -> dict[str, Any]:
         """What the next process needs, to go on where this one is."""
@@ -167,15 +166,13 @@ class PersistentProcess(ABC):
 
     async def _restart_after_an_undo(self) -> NoReturn:
         """With an empty variable or in another folder, the call that meets this could delete other files."""
-        self._refuse(f"{_NOT_RUN} {await self._set_variables_aside()}".strip())
+        self._refuse(f"{NOT_RUN} {await self._set_variables_aside()}".strip())
 
     async def reset_for_an_undo(self) -> None:
-        """The next job takes its state from the journal."""
+        """The next job takes its folder from the journal."""
         async with self._lock:
             self._set_aside = await self._set_variables_aside() or self._set_aside
             self._folder = None
-            if not self._process:
-                await self.close()
 
     async def _set_variables_aside(self) -> str:
         if not (process := self._process) or not self._workspace or process.has_children():

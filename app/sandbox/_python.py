@@ -7,10 +7,11 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from ._backend import Backend
-from ._persistent import STILL_THERE, JobResult, PersistentProcess
+from ._persistent import JobResult, PersistentProcess
 from ._process import Process, wait_for_any
 
 _FOLDER = b"\0folder "
+_STILL_THERE = "The variables of this tool could not be set aside, so it still has them, even from undone work."
 
 
 class PersistentPython(PersistentProcess):
@@ -32,7 +33,7 @@ class PersistentPython(PersistentProcess):
     async def _start_over(self, process: Process, workspace: Path) -> str:
         if await self._runs_through(process, "__start_over__()"):
             return "An undo has moved the earlier variables and imports into the dict before_undo."
-        return "" if process.exit_code.done() else STILL_THERE
+        return "" if process.exit_code.done() else _STILL_THERE
 
     async def _runs_through(self, process: Process, job: str) -> bool:
         report = await self._prepare(process, job)

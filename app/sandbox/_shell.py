@@ -6,23 +6,20 @@ A watched shell (see `Shell.watched`) marks each in its output as: U+001F, kind,
 
 import os
 import re
-import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
-from .._disk import SCRATCH_FOLDER
-from .._safe_disk import pinned
-from .._threads import in_thread
-from ..run import current_scope, scratch_folder
+from .._text import some_of
+from ..run import current_scope
 from ._backend import Backend, backend_for
 from ._output import KEPT_BYTES
-from ._persistent import STILL_THERE, JobResult, PersistentProcess
+from ._persistent import NOT_RUN, JobResult, PersistentProcess
 from ._process import Process
-from ._shells import SAVED, Shell, native_shell
+from ._shells import Shell, native_shell
 
 _SET_BY_THE_SHELL = ("PWD", "SHLVL", "_")
 _MARK = re.compile("\x1fswallowed (exit|pipe|error) (\\d+) (.*)\n")
@@ -31,6 +28,7 @@ _BROKEN_PIPE = re.compile("Broken pipe|EPIPE")
 _BROKEN_PIPE_CODES = ("141", "120")
 """Killed by SIGPIPE, and Python unable to flush. The reader had seen enough, as `head` does."""
 _SHOWN_CHARACTERS = 120
+_KEPT = "An undo does not reset this shell: it still has the variables, functions and options from undone work."
 
 _hidden_failures: ContextVar[list[str] | None] = ContextVar("surehand_hidden_failures", default=None)
 _is_strict = ContextVar("surehand_strict_shell", default=False)
@@ -43,33 +41,40 @@ class PersistentShell(PersistentProcess):
         self._environment: dict[str, str] | None = None
         self._jobs: list[Process] = []
         self._unexported: set[str] = set()
-        self._given_variables: dict[str, str] = {}
-        self._changed_variables: set[str] = set()
-        """The exported ones that commands have set, in this shell or one before it."""
         self._lost: set[str] = set()
         """The names of variables that an earlier shell had, and this one lacks."""
         self._may_lack_any_variable = False
+        self._doubtful: set[str] = set()
+        """The variables that it had at an undo, until the model is told of them."""
+        self._exports_undone_work = False
 
     def saved_state(self) -> dict[str, Any]:
         """The folder, the variables that commands have exported, and the names of the others."""
         if not (self._workspace and self._environment):
             return {}
+        state = {"folder": ".", **super().saved_state(), "variables": self._exported()}
+        return state | {"unexported": sorted(names)} if (names := self._unexported | self._lost) else state
+
+    def _exported(self) -> dict[str, str]:
+        if not (self._workspace and self._environment):
+            return {}
         given = backend_for(self._workspace).environment()
-        own = {
+        return {
             name: value
             for name, value in self._environment.items()
             if given.get(name) != value and name not in _SET_BY_THE_SHELL
         }
-        state = {"folder": ".", **super().saved_state(), "variables": own}
-        return state | {"unexported": sorted(names)} if (names := self._unexported | self._lost) else state
 
     def _take_on(self, state: dict[str, Any], workspace: Path) -> None:
         super()._take_on(state, workspace)
-        self._environment = backend_for(workspace).environment() | state.get("variables", {})
-        self._lost, self._may_lack_any_variable = set(state.get("unexported", ())), True
+        if self._environment is None:
+            self._environment = backend_for(workspace).environment() | state.get("variables", {})
+        elif differing := {name for name, _ in self._exported().items() ^ state.get("variables", {}).items()}:
+            self._doubtful |= differing - {"OLDPWD"}
+            self._exports_undone_work = differing != {"OLDPWD"}
+        self._lost, self._may_lack_any_variable = set(state.get("unexported", ())) - self._unexported, True
 
     def _start(self, backend: Backend, workspace: Path) -> Process:
-        self._changed_variables, self._given_variables = set(), backend.environment()
         return Process(backend, self.shell.persistent(), workspace, self._variables(backend), self._output.feed)
 
     async def _enter(self, process: Process, folder: Path) -> bool:
@@ -78,28 +83,30 @@ class PersistentShell(PersistentProcess):
         return bool(report and Path(os.fsdecode(report.split(b"\0")[1])) == folder)
 
     async def _start_over(self, process: Process, workspace: Path) -> str:
-        path = workspace / SCRATCH_FOLDER / f"variables-{secrets.token_hex(3)}"
-        saving = self.shell.save_variables(sorted({*self._unexported, *self._changed_variables}), str(path))
-        where = ""
-        if saving and not process.exit_code.done():
-            with suppress(OSError):
-                await in_thread(lambda: scratch_folder(workspace))
-                await self._prepare(process, saving)
-            if SAVED not in self._output.take().splitlines():
-                with suppress(OSError), pinned(path) as part:
-                    part.unlink()
-                await self._enter(process, workspace)
-                return "" if process.exit_code.done() else STILL_THERE
-            where = f"An undo has saved the earlier shell's variables in {path}."
-        await self._stop()
-        return where
+        """It keeps them: a shell can hold content in more ways than it can write out, such as in a pipe."""
+        await self._enter(process, workspace)
+        self._doubtful |= {*self._unexported, *self._exported()} - {"OLDPWD"}
+        return "" if process.exit_code.done() else _KEPT
+
+    async def _restart_after_an_undo(self) -> NoReturn:
+        await self._set_variables_aside()
+        self._refuse_after_an_undo()
+
+    def _check_for_undone_values(self, command: str) -> None:
+        """With a value that the model no longer knows of, `rm -r $OLD` would delete other files than were meant."""
+        is_refused_anyway = self._process and self._is_due_to_restart(self._process)
+        if not is_refused_anyway and (self._exports_undone_work or _read_by(command, self._doubtful)):
+            self._refuse_after_an_undo()
+
+    def _refuse_after_an_undo(self) -> NoReturn:
+        names, self._doubtful, self._exports_undone_work = sorted(self._doubtful), set(), False
+        self._refuse(f"{NOT_RUN} {_KEPT}" + (f" Its variables: {some_of(names, 30)}." if names else ""))
 
     def _is_to_be_strict(self, command: str, lost: set[str]) -> bool:
         """With an empty variable, `rm -r ./$OLD` would delete other files than were meant."""
-        used = lost.intersection(_VARIABLE.findall(command))
-        if unset := sorted(used.difference(re.findall(r"\w+", _VARIABLE.sub("", command)))):  # or it may set them
+        if unset := sorted(_read_by(command, lost)):
             self._refuse(f"Not run: it would run in a new shell, which lacks {', '.join(unset)}. Set that again.")
-        return bool(used) or self._may_lack_any_variable
+        return not lost.isdisjoint(_VARIABLE.findall(command)) or self._may_lack_any_variable
 
     def _message(self, job: str) -> bytes:
         return self.shell.message(job, self._output.marker)
@@ -112,6 +119,7 @@ class PersistentShell(PersistentProcess):
         script = job if hidden is None else self._watched(job)
         if not self._process or self._process.exit_code.done():
             self._lost, self._unexported = self._lost | self._unexported, set()
+        self._check_for_undone_values(job)
         if self._is_to_be_strict(job, self._lost):
             script = self.shell.strictly(script)
         finished = await super().run(script, workspace, timeout)
@@ -125,8 +133,6 @@ class PersistentShell(PersistentProcess):
             self._environment = dict(os.fsdecode(pair).split("=", 1) for pair in variables if pair.find(b"=") > 0)
             self._unexported = {os.fsdecode(name) for name in variables if name and b"=" not in name}
             self._unexported -= self._environment.keys()
-            changed = self._environment.items() - self._given_variables.items()
-            self._changed_variables = {name for name, _ in changed} - {*_SET_BY_THE_SHELL, "OLDPWD"}
             self._lost -= {*self._unexported, *self._environment}
         return finished
 
@@ -142,6 +148,7 @@ class PersistentShell(PersistentProcess):
         self._check_the_turn()
         if self._process and self._is_due_to_restart(self._process):
             await self._restart_after_an_undo()
+        self._check_for_undone_values(command)
         if self._is_to_be_strict(command, self._lost | self._unexported):
             command = self.shell.strictly(command)
         if self._folder and self._folder != workspace:
@@ -151,22 +158,21 @@ class PersistentShell(PersistentProcess):
         self._watch(job, lambda: not job.exit_code.done(), is_job=True)
         self._keep_the_sandbox(workspace)
         self._jobs.append(job)
-        for ended in [other for other in self._jobs if other.exit_code.done()]:
-            self._jobs.remove(ended)
-            await self._end(ended)
+        await self._forget_ended_jobs()
         return job
 
     async def reset_for_an_undo(self) -> None:
-        """It ends no job, though the undo may have missed one."""
-        running = [job for job in self._jobs if not job.exit_code.done()]
-        self._jobs = [job for job in self._jobs if job not in running]
-        try:
-            await super().reset_for_an_undo()
-        finally:
-            self._jobs += running
+        await super().reset_for_an_undo()
+        await self._forget_ended_jobs()
+
+    async def _forget_ended_jobs(self) -> None:
+        for ended in [job for job in self._jobs if job.exit_code.done()]:
+            self._jobs.remove(ended)
+            await self._end(ended)
 
     async def close(self) -> None:
         jobs, self._jobs, self._environment, self._lost, self._unexported = self._jobs, [], None, set(), set()
+        self._doubtful, self._exports_undone_work = set(), False
         await super().close()
         for job in jobs:
             await self._end(job)
@@ -190,6 +196,11 @@ class CheckShell(PersistentShell):
 def exit_code_of(finished: JobResult) -> int | None:
     """The command's, or the shell's if the command ended it."""
     return finished.exit_code if finished.report is None else int(finished.report)
+
+
+def _read_by(command: str, names: set[str]) -> set[str]:
+    """One that the command names without a $ is left out, since it may be set there."""
+    return names.intersection(_VARIABLE.findall(command)).difference(re.findall(r"\w+", _VARIABLE.sub("", command)))
 
 
 def _as_variables(inputs: Mapping[str, str]) -> dict[str, str]:

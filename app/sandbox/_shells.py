@@ -13,9 +13,6 @@ from ..exceptions import ToolError
 from ._process import REDIRECT_STDIN
 from ._programs import find_program
 
-SAVED = "[variables saved]"
-_SAVING_KILOBYTES = 16_000
-
 
 class Shell(Protocol):
     def persistent(self) -> list[str]: ...
@@ -28,12 +25,6 @@ class Shell(Protocol):
 
     def enter(self, folder: str, or_exit: bool = True) -> str:
         """A command that changes to the folder, or else ends the shell. Without `or_exit`, it sets off no trap."""
-
-    def save_variables(self, names: list[str], path: str) -> str:
-        """A command that writes at least those to a file and prints `SAVED`, or none if there is nothing to write.
-
-        It never fails, since the agent's trap for errors may delete its files.
-        """
 
     def strictly(self, command: str) -> str:
         """The command, made to fail on a variable that is not set."""
@@ -62,7 +53,7 @@ def _program(*names: str) -> str:
 # The loop is joined into one line, so that bash's messages count the lines of the command alone.
 _BASH_LOOP = r"""
 exec 219>&1 >/dev/null 2>&1; _built_in=" $(builtin echo $(builtin compgen -v)) PIPESTATUS BASH_REMATCH FUNCNAME ";
-_built_in+="_ _built_in _marker _command _once _code _name _before ";
+_built_in+="_ _built_in _marker _command _once _code _name ";
 while IFS= builtin read -r -d '' _marker && IFS= builtin read -r -d '' _command; do
     for _once in 1; do builtin eval "$_command" </dev/null >&219 2>&219 219>&-; done;
     _code=$?; builtin set +euxv;
@@ -138,13 +129,7 @@ class BourneShell:
 
     def enter(self, folder: str, or_exit: bool = True) -> str:
         otherwise = "exit" if or_exit else ":"
-        return f"_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || {otherwise}; OLDPWD=$_before"
-
-    def save_variables(self, names: list[str], path: str) -> str:
-        # Quoting a large one takes several times its memory, for which the sandbox might end everything in it.
-        limits = f"builtin umask 077; builtin ulimit -c 0; builtin ulimit -d {_SAVING_KILOBYTES}"
-        writing = f'({limits}; _arguments=("$@"); builtin declare -p -- {shlex.join(names)} > {shlex.quote(path)})'
-        return f"{writing} && builtin printf '\\n%s\\n' '{SAVED}' || :" if names else ""
+        return f"_watch_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || {otherwise}; OLDPWD=$_watch_before"
 
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"
@@ -170,7 +155,6 @@ $_jobs = [IO.StreamReader]::new([IO.Pipes.AnonymousPipeClientStream]::new('In', 
 $env:SUREHAND_JOBS = $null
 function _is_stderr($record) { $record.FullyQualifiedErrorId -like 'NativeCommandError*' }
 function _mark($kind, $line, $detail) { [Console]::Out.Write("$([char]31)swallowed $kind $([int]$line) $detail`n") }
-$_built_in = (Get-Variable).Name + '_built_in', '_job', '_marker', '_command', '_state'
 while ($null -ne ($_job = $_jobs.ReadLine())) {
     $_marker, $_command = [Text.Encoding]::UTF8.GetString([Convert]::FromBase64String($_job)) -split "`n", 2
     $global:LASTEXITCODE = 0; $_code = 0; $_watch = $null; $_is_check = $false; $_said_false = $false
@@ -221,11 +205,6 @@ class PowerShell:
     def enter(self, folder: str, or_exit: bool = True) -> str:
         change = f"Set-Location -LiteralPath ({self._literal(folder)}) -ErrorAction Stop"
         return f"try {{ {change} }} catch {{ {'[Environment]::Exit(1)' if or_exit else ''} }}"
-
-    def save_variables(self, names: list[str], path: str) -> str:
-        """Its reports do not name its variables."""
-        own = "Get-Variable | Where-Object { $_.Name -notin $_built_in }"
-        return f"{own} | Export-Clixml -ErrorAction Stop -Depth 3 -LiteralPath ({self._literal(path)}); '{SAVED}'"
 
     def _literal(self, text: str) -> str:
         encoded = base64.b64encode(text.encode(errors="replace")).decode()

@@ -124,5 +124,7 @@ def _failure(finished: JobResult, timeout: float) -> str | None:
 def _remark(finished: JobResult) -> str | None:
     if finished.exit_code is not None:
         return f"[The shell ended. {_NEW_SHELL}]"
-    remark = f"This ran in a new shell: check your folder and variables. {finished.set_aside}".strip()
-    return f"[{remark}]" if finished.after_restart or finished.set_aside else None
+    remark = (
+        "This ran in a new shell: check your folder and variables." if finished.after_restart else finished.set_aside
+    )
+    return f"[{remark}]" if remark else None

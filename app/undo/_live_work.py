@@ -2,7 +2,7 @@
 
 Their changes must not pass for the person's, so the journal says that they ran on, and when they were over. And their
 variables are from the work that is taken back, so an undo marks their notes, from whichever process, and their owner
-then sets those aside. No undo ends a program that is at work, since it may hold an only copy in its memory.
+then sets those aside or warns of them. No undo ends a program, since it may hold an only copy in its memory.
 """
 
 import json

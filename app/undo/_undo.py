@@ -46,7 +46,7 @@ class Undo:
         if others := work_of_others(self.log.run_id, self.log.workspace):
             report.notes.append(f"Still running, so the undo must wait: {some_of(others)}.")
         elif has_processes(self.log.run_id) and not names:
-            report.notes.append("The variables of the open Python and shell are set aside too.")
+            report.notes.append("An open Python has its variables set aside too. An open shell keeps its own.")
         return report
 
     def make_way(self) -> None:

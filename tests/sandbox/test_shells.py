@@ -191,9 +191,8 @@ async def test_powershells_variables_outlast_an_undo(opened, powershell, workspa
     run = opened(session := PersistentShell(powershell))
     await run("$text = 'only copy'")
     await session.reset_for_an_undo()
-    [path] = workspace.glob(".surehand/variables-*")
-    _, output, _ = await run(f"(Import-Clixml '{path}' | Where-Object Name -eq text).Value; Test-Path variable:text")
-    assert output.split("\n")[:2] == ["only copy", "False"]
+    _, output, _ = await run("$text")
+    assert output.strip() == "only copy"
 
 
 async def test_an_idle_powershell_is_not_a_running_program(opened, powershell, workspace):

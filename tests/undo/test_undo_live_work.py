@@ -4,7 +4,6 @@ import asyncio
 import errno
 import mmap
 import os
-import re
 import shutil
 import sys
 import threading
@@ -31,7 +30,6 @@ from surehand.undo import _live_work as live_work
 from surehand.undo import _undo, undos_since
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="It uses bash, modes or long paths.")
-SHOWING = 'echo "$text$_hidden${list[1]}$SHARED$_arguments" >> saved'
 MOVE_ON_CUE = "until [ -d .git ]; do sleep 0.02; done; mv mine moved; echo late > late; touch .git/over; sleep 600"
 IN_A_THREAD = """
 import os, threading, time
@@ -653,34 +651,72 @@ async def test_python_is_not_ended_where_its_folder_is_gone(workspace):
 @posix_only
 @pytest.mark.slow
 @pytest.mark.parametrize("is_from_outside", [False, True])
-async def test_the_shells_variables_are_saved(workspace, is_from_outside):
-    def keeping(request):
-        path = re.search(r"variables in (\S+)\.", request.messages[-1]["content"])[1]
-        return calls(bash(f"env | grep -c SHARED > saved; source {path}"), bash(SHOWING))
-
-    taking = bash("text=$'only\\ncopy'; _hidden=1; list=(1 2); set -- 4")
-    with scripted(bash("export SHARED=3"), bash("exit"), taking, "Done.", bash("true"), keeping) as model:
+@pytest.mark.parametrize(
+    ("taking", "showing"),
+    [
+        ("text=$(cat mine)", 'echo "$text"'),
+        ('exec 3< <(echo "$(cat mine)"); sleep 0.2', "cat <&3"),
+        ("mapfile -t < mine", 'echo "${MAPFILE[0]}"'),
+        ("[[ $(cat mine) =~ .* ]]", 'echo "$BASH_REMATCH"'),
+        ('eval "show() { echo $(cat mine); }"', "show"),
+    ],
+)
+async def test_a_shell_keeps_all_that_it_holds(workspace, is_from_outside, taking, showing):
+    write(workspace, {"mine": "only copy"})
+    with scripted(bash(taking), "Done.", *[bash(f"[ -e saved ] || {showing} > saved")] * 2) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await (undo_from_outside(session.id) if is_from_outside else session.undo())
             await session.send("Second")
-    assert texts(workspace) == {"saved": "0\nonly\ncopy1234\n"}
+    assert texts(workspace)["saved"] == "only copy\n"
 
 
 @posix_only
 @pytest.mark.slow
-@pytest.mark.parametrize("obstacle", ["ulimit -S -f 0", 'large=(1 "$(seq 1500000)")'])
-async def test_a_shell_keeps_the_variables_that_it_cannot_save(workspace, obstacle):
-    trapping = "set -E; trap 'mkdir \"$OLDPWD/trapped\"' ERR"
-    with scripted(
-        bash(f"text=kept; mkdir out; cd out; {obstacle}; {trapping}"), "Done.", bash('touch "$text"')
-    ) as model:
+@pytest.mark.parametrize("is_from_outside", [False, True])
+async def test_what_a_lost_shell_had_exported_outlasts_an_undo(workspace, is_from_outside):
+    first = [bash("export TEXT=kept"), bash("sleep 60", timeout=0.3), "Done.", "Done."]
+    with scripted(*first, *[bash('echo "$TEXT" > saved')] * 2) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await (undo_from_outside(session.id) if is_from_outside else session.undo())
+            await session.send("Second")
+    assert texts(workspace) == {"saved": "kept\n"}
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize("background", [False, True])
+@pytest.mark.parametrize(("setting", "removing"), [("OLD=", 'rm "$OLD"'), ("export OLD=", "printenv OLD | xargs rm")])
+async def test_no_command_goes_by_a_value_from_undone_work(workspace, setting, removing, background):
+    write(workspace, {"mine": "1", "scratch": "2"})
+    replies = [
+        bash(f"{setting}scratch"),
+        "Done.",
+        bash(f"{setting}mine"),
+        "Done.",
+        bash(removing, background=background),
+    ]
+    with scripted(*replies) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await session.send("Second")
+            await session.undo(follow_up=True)
+            await session.send("Third")
+        assert any("from undone work. Its variables: OLD." in request.text for request in model.requests)
+    assert texts(workspace) == {"mine": "1", "scratch": "2"}
+
+
+@posix_only
+@pytest.mark.slow
+async def test_an_undo_sets_off_no_trap_of_the_shell(workspace):
+    trapping = "mkdir out; cd out; set -E; trap 'mkdir \"$OLDPWD/trapped\"' ERR EXIT"
+    with scripted(bash(trapping), "Done.", bash("touch made")) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             assert is_whole(await session.undo())
             await session.send("Second")
-    assert list(state_of(workspace)) == ["kept"]
-    assert not list(workspace.glob(".surehand/variables*"))
+            assert list(state_of(workspace)) == ["made"]
 
 
 @pytest.mark.slow
@@ -709,16 +745,6 @@ async def test_an_undone_modules_temporary_folder_stays(workspace):
             await session.undo()
             await session.send("Second")
     assert list(texts(workspace)) == ["there"]
-
-
-@posix_only
-@pytest.mark.slow
-async def test_a_shell_with_no_variables_leaves_nothing_behind(workspace):
-    with scripted(bash("mkdir out; cd out; ls | wc")) as model:
-        async with Session(Manus(llm=model.llm())) as session:
-            await session.send("Go")
-            await session.undo()
-    assert not list(workspace.glob(".surehand/variables*"))
 
 
 async def test_a_full_disk_while_an_undo_is_planned_gets_advice(workspace, monkeypatch):

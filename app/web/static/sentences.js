@@ -111,7 +111,7 @@ export const SENTENCES = {
   "Still running, so the undo must wait: {}.": "以下工作仍在进行，需等待后再撤销：{1}。",
   "Nothing was undone, since other work is still running in this workspace: {}. Wait for it, or stop it.": "没有撤销任何内容，因为这个工作区里还有其他工作在进行：{1}。请等待或停止它。",
   "The files that --recover lacks have a spare in {}": "--recover 没有保存的文件在 {1} 中有备份",
-  "The variables of the open Python and shell are set aside too.": "已打开的 Python 和 shell 的变量也会被移出保留。",
+  "An open Python has its variables set aside too. An open shell keeps its own.": "已打开的 Python 的变量也会被移出保留。已打开的 shell 的变量保持不变。",
   "What was set aside is in {}": "移出保留的文件在 {1}",
   "Folders that stay, since they hold other files or are in use: {}": "以下文件夹中还有其他文件或正被使用，因此保留：{1}",
   "Not looked into, so what is in them stays as it is: {}": "以下内容未被检查，其中的文件保持原样：{1}",
