@@ -86,7 +86,9 @@ def parted_from_its_database(
         if _is_file(workspace / database) and database not in going:
             return "its database stays, and needs it"
     if target and _holds_changes(target.name, target):
-        for database in _with_what_it_points_to(workspace, str(database_of(target.name))):
+        name = str(database_of(target.name))
+        is_vacated = name in going and name not in arriving and name not in stuck
+        for database in [] if is_vacated else _with_what_it_points_to(workspace, name):
             stays = database in stuck or (_is_file(workspace / database) and database not in going)
             if stays and database not in arriving:
                 return _STALE

@@ -23,7 +23,7 @@ from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, is_held, path_of
 from ..snapshots import Snapshots
 from ._open_files import FileId, id_of, unfinished_files
-from ._overlap import overlap, runs_in_a_call, workflows_in
+from ._overlap import overlap, unfinished_work_in
 
 PATIENCE_SECONDS = 10
 _in_this_process: "WeakSet[LiveWork]" = WeakSet()
@@ -164,8 +164,7 @@ def _in_the_way(note: _Note, moving: Container[FileId]) -> set[str]:
 
 def work_of_others(run_id: str, workspace: Path) -> list[str]:
     """What other runs have under way there. It rests on the files as they are, so no undo goes past it."""
-    found = {f"a call of the run {other}" for other in runs_in_a_call(workspace) if other != run_id}
-    found |= {f"the workflow of the run {other}" for other in workflows_in(workspace) if other != run_id}
+    found = set(unfinished_work_in(workspace, except_for=run_id))
     for _, note in _notes():
         if not note.is_thread and note.run_id != run_id and overlap(workspace, Path(note.workspace)):
             at_work = (process for process, is_at_work in _programs_under(note) if is_at_work)

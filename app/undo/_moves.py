@@ -204,8 +204,8 @@ class MoveLog:
         with suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _make_undo_folder(self.folder.parent)
-        with suppress(OSError):  # no more than this, since `git clean -X` takes all that is ignored
-            _write_if_missing(self._all_undos.with_name(".gitignore"), "/undo/\n")
+        with suppress(OSError), self._all_undos.with_name(".gitignore").open("x") as file:
+            file.write("/undo/\n")  # no more than this, since `git clean -X` takes all that is ignored
 
     def prepare_slot(self, move: Move) -> Path:
         self._prepare(move.slot.scratch if move.slot else "")

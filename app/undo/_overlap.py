@@ -1,6 +1,7 @@
 """Finds the other runs that work, or worked, in the same folders."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,25 +57,19 @@ def working_in(workspace: Path) -> list[str]:
     return found
 
 
-def runs_in_a_call(workspace: Path) -> list[str]:
-    """A call that waits for a person has done nothing yet, and is held back after an undo."""
-    found = []
-    for run_id in working_in(workspace):
+def unfinished_work_in(workspace: Path, except_for: str) -> Iterator[str]:
+    """Other runs' calls and workflows. An undo could stop a workflow for good, with a file halfway through its steps.
+
+    A call that waits for a person has done nothing yet, and is held back after an undo.
+    """
+    for run_id in set(working_in(workspace)) - {except_for}:
         with suppress(OSError, ConfigError):
-            turns = (track.turn for track in Past.read(path_of(run_id)).tracks.values() if track.turn)
+            past = Past.read(path_of(run_id))
+            turns = (track.turn for track in past.tracks.values() if track.turn)
             if any(call.state == "started" for turn in turns for call in turn.calls.values()):
-                found.append(run_id)
-    return found
-
-
-def workflows_in(workspace: Path) -> list[str]:
-    """Those that are under way. An undo could stop one for good, with a file halfway through its steps."""
-    found = []
-    for run_id in working_in(workspace):
-        with suppress(OSError, ConfigError):
-            if Past.read(path_of(run_id)).kind == "workflow":
-                found.append(run_id)
-    return found
+                yield f"a call of the run {run_id}"
+            if past.kind == "workflow":
+                yield f"the workflow of the run {run_id}"
 
 
 def runs_beside(past: Past, since: float) -> list[Past]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from product import FIXTURES
-from undoing import is_whole, redo, run_doing, texts, undo, write
+from undoing import is_whole, redo, run_doing, state_of, texts, undo, write
 
 from surehand import _safe_disk
 from surehand._safe_disk import pinned
@@ -460,6 +460,17 @@ async def test_an_old_database_does_not_come_back_behind_a_link_with_a_newer_jou
     assert list(undo().failed) == ["data/real"]
     assert (workspace / "data/real").read_text() == "22"
     assert [path.read_text() for path in home_folder().glob("undo/*/*/your-versions/*/real")] == ["1"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+async def test_a_deleted_link_with_a_journal_beside_it_can_be_redone(workspace):
+    write(workspace, {"real": "1", "app.duckdb.wal": "rows"})
+    (workspace / "app.duckdb").symlink_to("real")
+    await run_doing(workspace, (workspace / "app.duckdb").unlink)
+    after = state_of(workspace)
+    assert is_whole(undo())
+    assert is_whole(redo())
+    assert state_of(workspace) == after
 
 
 async def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(workspace, monkeypatch):
