@@ -696,6 +696,47 @@ async def test_a_home_in_one_repository_with_the_workspace_is_not_relied_on(work
     assert "mine" in spares()
 
 
+async def test_a_restored_file_gets_a_spare_where_the_store_may_go_with_it(workspace, tmp_path):
+    write(workspace, {"notes": "original"})
+    await run_doing(workspace, lambda: write(workspace, {"notes": "rewritten"}))
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    undo()
+    subprocess.run(["git", "clean", "-fdq"], cwd=tmp_path, check=True)
+    assert "original" in spares()
+
+
+@pytest.mark.parametrize("folder", ["__pycache__", "old/.surehand"])
+async def test_no_folder_goes_without_a_spare_for_its_name(workspace, folder):
+    write(workspace, {f"{folder}/file": "only copy"})
+    await run_doing(workspace, (workspace / "made").touch)
+    undo()
+    assert spares() == {"only copy"}
+
+
+@pytest.mark.parametrize("is_set_aside", [False, True])
+async def test_an_edit_that_keeps_size_and_time_gets_a_spare(workspace, monkeypatch, is_set_aside):
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {"vault": "plain"})
+    await run_doing(workspace, lambda: write(workspace, {"made": "plain"}))
+    undo()
+    path = next(home_folder().glob("undo/*/*/set-aside/made")) if is_set_aside else workspace / "vault"
+    before = path.stat()
+    path.write_text("key 2")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    redo()
+    assert spares() == {"key 2"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Paths have another limit elsewhere.")
+async def test_a_file_whose_path_is_too_long_gets_a_spare(workspace):
+    with pinned(workspace.joinpath(*["d" * 200] * 22, "deep"), make_folders=True) as path:
+        path.write_text("only copy")
+    await run_doing(workspace, (workspace / "made").touch)
+    undo()
+    found = subprocess.run(["grep", "-rh", "only copy", home_folder() / "undo"], capture_output=True, text=True)
+    assert found.stdout == "only copy\n"
+
+
 async def test_an_undo_brings_back_a_file_that_a_redo_left_between_its_two_names(workspace, monkeypatch):
     def move(source, target, is_from_a_slot):
         if is_from_a_slot:
