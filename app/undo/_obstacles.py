@@ -174,7 +174,7 @@ class _Departures:
         for name in reversed([target.name, *parents(target.name)]):
             if self._frees(name) or not os.path.lexists(path := self._workspace / name):
                 return None
-            if not is_folder(path) or (name == target.name and target.kind != "folder"):
+            if not is_folder(path) or (name == target.name and (target.kind != "folder" or is_unlistable(path))):
                 return name
         return None
 

@@ -492,6 +492,19 @@ async def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(workspace, 
     assert (workspace / "inbox/mine").exists()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="It uses modes.")
+async def test_nor_is_it_taken_for_the_folder_that_comes_back(workspace, monkeypatch):
+    await run_doing(workspace, (workspace / "inbox").mkdir)
+    undo()
+    (workspace / "inbox").mkdir(mode=0o300)
+    access = os.access
+    monkeypatch.setattr(
+        os, "access", lambda path, mode, **more: Path(path).name != "inbox" and access(path, mode, **more)
+    )
+    assert not is_whole(redo())
+    assert (workspace / "inbox").stat().st_mode & 0o777 == 0o300
+
+
 def test_the_guard_against_git_clean_is_mended_after_a_full_disk(tmp_path):
     _make_undo_folder(folder := tmp_path / "undo")
     (folder / ".git/HEAD").write_text("")
