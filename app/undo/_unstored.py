@@ -56,7 +56,8 @@ def _size_to_spare(path: Path, own_folders: set[FileId]) -> int | None:
         return 0 if error.errno == errno.ENAMETOOLONG else None
     if stat.S_ISDIR(found.st_mode):
         return None if id_of(path) in own_folders else total_size(path)
-    return found.st_size if stat.S_ISREG(found.st_mode) and found.st_size else None
+    has_content = found.st_size and (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode))
+    return found.st_size if has_content else None
 
 
 def _homes_among(paths: Iterable[Path]) -> list[Path]:
@@ -71,18 +72,19 @@ def _repositories_around(workspace: Path) -> list[FileId]:
 
 def _held_by(digest: str, files: dict[Path, str], fresh_in: Path | None, store: Store) -> set[Path]:
     """Those whose content a snapshot holds. `fresh_in` is the workspace, if the snapshot has only just read it."""
-    listing, held, descriptors = store.listing(digest), set(), own_descriptors()
-    for path, name in files.items():
-        if name in listing and (contents := contents_of(listing, name)):
-            with suppress(OSError):
-                found, entry = path.lstat(), listing[name]
-                is_alike = (found.st_size, found.st_mtime_ns) == (entry.size, entry.mtime_ns)
-                is_fresh = fresh_in and path == fresh_in / name
-                if is_alike and (
-                    is_fresh or _is_made_of(path, descriptors.get(found.st_ino), map(store.get, contents))
-                ):
-                    held.add(path)
-    return held
+    listing, descriptors = store.listing(digest), own_descriptors()
+
+    def is_held(path: Path, name: str) -> bool:
+        with suppress(OSError):
+            found, entry, contents = path.lstat(), listing[name], contents_of(listing, name)
+            if entry.kind == "link":
+                return os.readlink(path) == entry.content  # noqa: PTH115 (a Path would tidy the target)
+            if contents and (found.st_size, found.st_mtime_ns) == (entry.size, entry.mtime_ns):
+                is_fresh = bool(fresh_in and path == fresh_in / name)
+                return is_fresh or _is_made_of(path, descriptors.get(found.st_ino), map(store.get, contents))
+        return False
+
+    return {path for path, name in files.items() if name in listing and is_held(path, name)}
 
 
 def _is_made_of(path: Path, open_as: int | None, parts: Iterable[bytes | None]) -> bool:

@@ -718,6 +718,17 @@ async def test_a_restored_file_gets_a_spare_where_the_store_may_go_with_it(works
     assert "original" in spares()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
+@pytest.mark.parametrize("is_store_at_risk", [False, True])
+async def test_so_does_a_link(workspace, tmp_path, is_store_at_risk):
+    (workspace / "link").symlink_to("far/away")
+    await run_doing(workspace, (workspace / "made").touch)
+    if is_store_at_risk:
+        (tmp_path / ".git").mkdir()
+    undo()
+    assert any(path.is_symlink() for path in home_folder().glob("undo/*/*/spares-*/*")) == is_store_at_risk
+
+
 @pytest.mark.parametrize("folder", ["__pycache__", "old/.surehand"])
 async def test_no_folder_goes_without_a_spare_for_its_name(workspace, folder):
     write(workspace, {f"{folder}/file": "only copy"})
