@@ -23,6 +23,7 @@ from ._safe_reading import read_in_parts
 AT_FDCWD = -100
 _LINUX_RENAME_NOREPLACE, _MACOS_RENAME_EXCL = 1, 4
 _FS_IOC_FSGETXATTR, _FSXATTR_BYTES, _PROJECT_OFFSET = 0x801C581F, 28, 12
+_FS_IOC_GET_ENCRYPTION_POLICY_EX, _POLICY_BYTES = 0xC0096616, 24
 _HELD_BY_THE_DISK = re.compile(r"(^|/)\.(fuse_hidden|nfs)[0-9a-f]{16,}$")
 _DESCRIPTORS = Path("/proc/self/fd")
 
@@ -178,18 +179,20 @@ def can_rename(first: Path, second: Path) -> bool:
     except OSError as error:
         if error.errno == errno.EXDEV:
             return False
-    return first.stat().st_dev == second.stat().st_dev and _project_of(first) == _project_of(second)
+    return first.stat().st_dev == second.stat().st_dev and _compartment_of(first) == _compartment_of(second)
 
 
-def _project_of(folder: Path) -> int:
-    """On XFS and ext4, a folder with a quota of its own takes no file by a rename from outside."""
+def _compartment_of(folder: Path) -> bytes:
+    """A folder with a quota or an encryption key of its own takes no file by a rename from outside."""
     attributes = ctypes.create_string_buffer(_FSXATTR_BYTES)
+    policy = ctypes.create_string_buffer(struct.pack("Q", _POLICY_BYTES) + bytes(_POLICY_BYTES))
     if sys.platform == "linux":
         with suppress(OSError):
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
             libc().ioctl(descriptor, ctypes.c_ulong(_FS_IOC_FSGETXATTR), attributes)
+            libc().ioctl(descriptor, ctypes.c_ulong(_FS_IOC_GET_ENCRYPTION_POLICY_EX), policy)
             os.close(descriptor)
-    return int(struct.unpack_from("I", attributes, _PROJECT_OFFSET)[0])
+    return attributes.raw[_PROJECT_OFFSET : _PROJECT_OFFSET + 4] + policy.raw
 
 
 @contextmanager

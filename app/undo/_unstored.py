@@ -25,11 +25,9 @@ def unstored_files(log: MoveLog, side: Side, begun: float) -> Iterator[tuple[int
     own = set(map(id_of, [*(home := home_folder().resolve()).parents, home, *log.folder.parents]))
     files = {log.workspace / name: name for name, _ in changes({}, tree) if f"{name}/" not in tree}
     homes = _homes_among([home] if home.is_relative_to(log.workspace) else [log.workspace / SCRATCH_FOLDER, *files])
-    for folder in {*homes, *(path for path in files if path.name == SCRATCH_FOLDER and is_folder(path))}:
-        with suppress(OSError):
-            inside = [path for path in folder.iterdir() if path.name != "undo"]  # or spares would hold spares
-            files |= {path: path.relative_to(log.workspace).as_posix() for path in inside}
-            files.pop(folder, None)
+    for folder in [*filter(is_folder, {*homes, *files})]:
+        files.pop(folder, None)
+        files |= {path: path.relative_to(log.workspace).as_posix() for path in _all_but_undos(folder, own, log)}
     # Whatever clears the workspace, or a repository around it, may take the store too.
     is_store_safe = not homes and own.isdisjoint(_repositories_around(log.workspace))
     is_first_play = log.finished is None and len(log.found) < 2 and side == "after"
@@ -45,17 +43,29 @@ def unstored_files(log: MoveLog, side: Side, begun: float) -> Iterator[tuple[int
             fresh_in = log.workspace if taken >= begun else None
             stored |= with_store(partial(_held_by, digest, rest, fresh_in))
     for path, name in files.items():
-        if path not in stored and (size := _size_to_spare(path, own)) is not None:
+        if path not in stored and (size := _size_to_spare(path)) is not None:
             yield size, path, name
 
 
-def _size_to_spare(path: Path, own_folders: set[FileId]) -> int | None:
+def _all_but_undos(path: Path, own_folders: set[FileId], log: MoveLog) -> Iterator[Path]:
+    """Or spares would hold spares. A folder that has such a one inside is taken piece by piece."""
+    is_surehands = path.name == SCRATCH_FOLDER or id_of(path) == id_of(home_folder().resolve())
+    if not is_folder(path) or not (is_surehands or id_of(path) in own_folders):
+        yield path
+    elif id_of(path) != id_of(log.folder.parents[1]):
+        with suppress(OSError):
+            for part in path.iterdir():
+                if not (is_surehands and part.name == "undo"):
+                    yield from _all_but_undos(part, own_folders, log)
+
+
+def _size_to_spare(path: Path) -> int | None:
     try:
         found = path.lstat()
     except OSError as error:
         return 0 if error.errno == errno.ENAMETOOLONG else None
     if stat.S_ISDIR(found.st_mode):
-        return None if id_of(path) in own_folders else total_size(path)
+        return total_size(path)
     has_content = found.st_size and (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode))
     return found.st_size if has_content else None
 

@@ -196,6 +196,15 @@ async def test_a_home_in_the_workspace_is_not_relied_on_and_has_spares_too(works
         assert (home_folder() / "skills/own/SKILL.md").exists()
 
 
+async def test_so_does_the_rest_of_an_installed_folder_that_holds_the_home(workspace, monkeypatch):
+    monkeypatch.setenv("SUREHAND_HOME", str(workspace / ".venv/var/home"))
+    write(workspace, {".venv/var/own.py": "mine"})
+    await run_doing(workspace, (workspace / "made").touch)
+    undo()
+    assert [path.read_text() for path in home_folder().glob("undo/**/own.py")] == ["mine"]
+    assert not any(home_folder().glob("undo/*/*/spares-*/**/undo"))
+
+
 async def test_what_moves_on_another_disk_is_copied_to_the_home(workspace, monkeypatch):
     monkeypatch.setattr(
         "surehand.undo._moves.can_rename", lambda *paths: len({path.is_relative_to(workspace) for path in paths}) == 1
