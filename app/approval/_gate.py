@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch, fnmatchcase
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
-from .._disk import expanded
+from .._disk import SCRATCH_FOLDER, expanded
 from .._threads import LoopSafeLock, in_thread
 from ..config import checked_rule, config, own_files_in, private_places, shared_places
 from ..exceptions import ToolError
@@ -87,6 +87,8 @@ class ApprovalGate:
             return f"{access.subject} is among the user's private settings and data"
         if access.kind == "write" and any(_is_inside(Path(access.subject), place) for place in self._own):
             return f"{access.subject} is part of the Surehand or the Python that is running"
+        if access.kind == "write" and (SCRATCH_FOLDER, "undo") in pairwise(Path(access.subject.lower()).parts):
+            return f"{access.subject} was set aside by an undo, and may be an only copy"
         return None
 
     def _is_private(self, access: Access) -> bool:

@@ -220,6 +220,16 @@ async def test_code_cannot_delete_what_undo_set_aside_in_the_workspace(shell, wo
     assert kept.read_text() == "the only copy"
 
 
+@pytest.mark.parametrize("disk", [".", "volume"])
+async def test_nor_can_a_file_tool_change_it(workspace, disk):
+    (kept := workspace / disk / ".surehand/undo/run/report").parent.mkdir(parents=True)
+    kept.write_text("the only copy")
+    with ScriptedModel(call("file_saver", file_path=str(kept), content="1", mode="a"), "Done.") as model:
+        await Manus(llm=model.llm(), hooks=[Approval(assume_yes=True)]).run("Go.")
+    assert "set aside by an undo" in model.requests[-1].results[0]
+    assert kept.read_text() == "the only copy"
+
+
 async def test_surehands_own_files_are_read_only_in_a_workspace_that_holds_them(shell, workspace, monkeypatch):
     (own := workspace / "vendor" / "surehand").mkdir(parents=True)
     monkeypatch.setattr(_trust, "own_files", lambda: (own,))
