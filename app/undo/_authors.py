@@ -121,6 +121,8 @@ def _add_to_start(authors: Authors, names: set[str], found: Listing) -> None:
     for database, files in databases_among(names, start, found).items():
         is_theirs = database in names or database not in authors.by_the_run
         names = names | files if is_theirs else names - files
+    # A journal is known only by its name, so what the run took away may have been a diary.
+    authors.versions += [(name, start[name]) for name in sorted(names & authors.by_the_run & start.keys())]
     needed_folders = {parent for name in authors.by_the_run if name in start for parent in parents(name)}
     for name in sorted(names):
         kind = _kind(found, name)

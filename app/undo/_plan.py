@@ -1,6 +1,6 @@
 """Works out the moves that take a workspace back to a snapshot, and what must be left as it is."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -28,8 +28,8 @@ from ._authors import Authors
 from ._databases import databases_among, moved_apart, tied_through_links
 from ._moves import Move, Place
 from ._obstacles import EDITED, IN_THE_WAY
-from ._open_files import id_of
-from ._spares import spare_folders
+from ._open_files import FileId, id_of
+from ._spares import spare_files
 
 LEFT_OUT = "it was left out of the snapshot"
 UNSEEN = "no snapshot looked inside it"
@@ -247,11 +247,11 @@ class UndoPlan:
         """Without the spares that earlier undos gave it."""
         if (links := (path := self._workspace / name).lstat().st_nlink) == 1:
             return links
-        return links - sum(id_of(folder / name) == id_of(path) for folder in self._spare_folders)
+        return links - self._spare_links[id_of(path)]
 
     @cached_property
-    def _spare_folders(self) -> list[Path]:
-        return spare_folders(self._workspace)
+    def _spare_links(self) -> Counter[FileId]:
+        return Counter(map(id_of, spare_files(self._workspace)))
 
     def _was_made_elsewhere_in_a_pause(self, name: str) -> bool:
         if not self._authors.pauses or self._now[name].inode in self._authors.inodes_after_pauses:

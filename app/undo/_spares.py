@@ -7,6 +7,7 @@ file that the undo never touched, and a running `mv` deletes one that arrives. N
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import filterfalse
@@ -71,8 +72,10 @@ def _is_cache(name: str) -> bool:
     return basename(name) in CACHE_FOLDERS
 
 
-def spare_folders(workspace: Path) -> list[Path]:
-    return [folder for top in (home_folder(), workspace / SCRATCH_FOLDER) for folder in top.glob("undo/*/*/spares-*")]
+def spare_files(workspace: Path) -> Iterator[Path]:
+    for top in (home_folder(), workspace / SCRATCH_FOLDER):
+        for spares in top.glob("undo/*/*/spares-*"):
+            yield from (Path(folder, name) for folder, _, names in os.walk(spares) for name in names)
 
 
 def _notes(folders: set[Path], linked: list[str], lacking: list[str]) -> list[str]:
@@ -81,8 +84,8 @@ def _notes(folders: set[Path], linked: list[str], lacking: list[str]) -> list[st
         notes.append(f"The files that --recover lacks have a spare in {', '.join(map(str, sorted(folders)))}")
     if linked:
         notes.append(
-            "These spares are hard links, which guard against deletion but not against a program that writes over "
-            f"the file: {some_of(sorted(linked), 20)}"
+            "These spares are hard links. They guard against deletion, but writing over a file or its spare, as "
+            f"`shred` does, changes both: {some_of(sorted(linked), 20)}"
         )
     if lacking:
         notes.append(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from product import FIXTURES
-from undoing import is_whole, redo, run_doing, state_of, texts, undo, write
+from undoing import agent_doing, is_whole, redo, run_doing, state_of, texts, undo, write
 
 from surehand import _safe_disk
 from surehand._safe_disk import pinned
@@ -226,7 +226,7 @@ async def test_an_only_copy_outlasts_its_folder_whether_or_not_the_undo_moved_it
     await run_doing(workspace, lambda: (workspace / "trip/film").rename(workspace / "film"))
     report = undo()
     assert is_whole(report)
-    assert any(note.endswith("writes over the file: film, trip/other") for note in report.notes) == (not room)
+    assert any(note.endswith("changes both: film, trip/other") for note in report.notes) == (not room)
     shutil.rmtree(workspace / "trip")
     assert spares() == {"key, moved", "key, untouched"}
 
@@ -707,6 +707,29 @@ async def test_a_spare_does_not_make_a_file_that_was_moved_in_look_new(workspace
     await run_doing(workspace, (workspace / "made").touch)
     undo()
     assert [change.name for change in undo(first.run_id).kept] == ["film"]
+
+
+async def test_nor_one_that_was_moved_out_of_an_installed_folder(workspace, monkeypatch):
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
+    write(workspace, {"node_modules/patch": "mine"})
+    if birth_time(workspace / "node_modules/patch") is None:
+        pytest.skip("This disk does not record when files were made.")
+    await asyncio.sleep(0.1)
+    await run_doing(workspace, (workspace / "made").touch)
+    undo()
+    await run_doing(workspace, lambda: (workspace / "node_modules/patch").rename(workspace / "patch"))
+    assert [change.name for change in undo().kept] == ["patch"]
+
+
+async def test_a_deleted_file_that_is_named_like_the_journal_of_an_edited_one_is_saved(workspace):
+    write(workspace, {"work": "first", "work-journal": "diary"})
+    async with Session(agent_doing((workspace / "work-journal").unlink)) as session:
+        await session.send("First")
+        write(workspace, {"work": "edited"})
+        await session.send("Second")
+        report = await session.undo()
+    assert any(note.startswith("Versions of work-journal") for note in report.notes)
+    assert [path.read_text() for path in home_folder().glob("undo/*/*/your-versions/*/work-journal")] == ["diary"]
 
 
 async def test_a_home_in_one_repository_with_the_workspace_is_not_relied_on(workspace, tmp_path):
