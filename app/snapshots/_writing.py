@@ -9,7 +9,7 @@ from posixpath import dirname
 from typing import NamedTuple
 
 from .._safe_disk import drafts, pinned
-from ._listing import Entry, Listing
+from ._listing import UNKNOWN, Entry, Listing
 from ._store import MissingSnapshot, Store, with_store
 
 DAMAGED = "its copy in the store is damaged or missing"
@@ -81,7 +81,8 @@ def _write_one(store: Store, listing: Listing, name: str, folder: Path) -> str |
             return None
         with drafts() as draft_of, pinned(draft_of(folder / name), make_folders=True) as draft:
             _write_file(store, contents_of(listing, name), entry.mode, draft)
-            os.utime(draft, ns=(entry.mtime_ns, entry.mtime_ns))
+            if entry.mtime_ns != UNKNOWN:
+                os.utime(draft, ns=(entry.mtime_ns, entry.mtime_ns))
     except MissingSnapshot:
         return DAMAGED
     except OSError as error:

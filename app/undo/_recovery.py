@@ -1,7 +1,7 @@
-"""The workspace as each undo or redo found it.
+"""The workspace as each undo or redo found it, and as it was at the point that each undo aimed for.
 
 An undo that is done in part leaves files of two ages, and a program or the agent may then destroy some. No rule
-foresees every such case, so all that was there can be had again.
+foresees every such case, so all that was there can be had again. So can an original that the undo did not put back.
 """
 
 import time
@@ -38,12 +38,18 @@ def recover(records: list[Record], folder: Path) -> dict[Path, Gaps | None]:
             found |= set(MoveLog.read(past.id, path.parent.name, past.workspace).found)
     if not found:
         raise ConfigError(f"No undo of the run {past.id} is on record in {undo_folder(past.id)}.")
+    points = dict.fromkeys(r["digest"] for r in records if r["type"] == "undo" and r.get("when") == "undo")
+    digests = {
+        f"{number}-{datetime.fromtimestamp(moment):%Y%m%d-%H%M%S}": digest
+        for number, (moment, digest) in enumerate(sorted(found), 1)
+    }
+    digests |= {f"restore-point-{number}": digest for number, digest in enumerate(points, 1)}
     snapshots = Snapshots(past.id, past.workspace)
     made: dict[Path, Gaps | None] = {}
     try:
         folder.mkdir(mode=0o700, parents=True)
-        for number, (moment, digest) in enumerate(sorted(found), 1):
-            made[path := folder / f"{number}-{datetime.fromtimestamp(moment):%Y%m%d-%H%M%S}"] = None
+        for name, digest in digests.items():
+            made[path := folder / name] = None
             with suppress(MissingSnapshot):
                 made[path] = write_out(snapshots.listing(digest), path)
     except OSError as error:

@@ -53,8 +53,8 @@ async def test_all_that_an_undo_or_redo_found_can_be_had_again(seed, workspace, 
         action(force=draw.random() < 0.5)
     scribble()
     copies = run.recover(tmp_path / "recovered")
-    assert [texts(copy) for copy in copies] == found
-    assert list(copies.values()) == [([], {}), ([], {})]
+    assert [texts(copy) for copy in copies][:2] == found
+    assert list(copies.values())[:2] == [([], {}), ([], {})]
 
 
 async def test_a_damaged_copy_in_the_store_is_replaced_from_the_file(workspace, tmp_path):
@@ -64,7 +64,7 @@ async def test_a_damaged_copy_in_the_store_is_replaced_from_the_file(workspace, 
         damaged = store.execute("UPDATE contents SET data = x'00' WHERE digest = ?", [digest_of(b"whole on the disk")])
         assert damaged.rowcount == 1
     undo()
-    [copy] = run.recover(tmp_path / "out")
+    [copy, _] = run.recover(tmp_path / "out")
     assert texts(copy) == {"untouched": "whole on the disk", "new": ""}
 
 
@@ -78,7 +78,7 @@ async def test_what_it_lacks_is_named_and_nothing_is_overwritten(workspace, tmp_
     undo()
     with pytest.raises(ConfigError, match="Name a new folder"):
         run.recover(workspace)
-    [(copy, lacking)] = run.recover(tmp_path / "out").items()
+    [(copy, lacking), _] = run.recover(tmp_path / "out").items()
     assert texts(copy) == {"clip": "a short film", "new": ""}
     assert lacking == ([".git", "film"], {})
     forget_runs([run.id])
@@ -558,7 +558,7 @@ async def test_a_copy_whose_snapshot_is_gone_is_named(workspace, tmp_path):
     forget_runs([run.id])
     redo()
     copies = run.recover(tmp_path / "out")
-    assert [(copy.exists(), lacking) for copy, lacking in copies.items()] == [(False, None), (True, ([], {}))]
+    assert [(copy.exists(), lacking) for copy, lacking in copies.items()][:2] == [(False, None), (True, ([], {}))]
 
 
 async def test_force_is_not_advised_where_the_disk_refuses_the_move(workspace, monkeypatch):
@@ -626,7 +626,7 @@ async def test_recovering_to_a_disk_that_ignores_case_writes_through_no_link(wor
     write(workspace, {"data": "later work"})
     for module in (_writing, _safe_disk):
         monkeypatch.setattr(module, "pinned", lambda path, **more: pinned(path.with_name(path.name.lower()), **more))
-    assert list(run.recover(tmp_path / "out").values()) == [([], {"data": "File exists"})]
+    assert next(iter(run.recover(tmp_path / "out").values())) == ([], {"data": "File exists"})
     assert (workspace / "data").read_text() == "later work"
 
 
@@ -651,6 +651,16 @@ async def test_a_file_whose_stored_copy_was_damaged_since_the_undo_gets_a_spare(
         store.execute("UPDATE contents SET data = x'00' WHERE digest = ?", [digest_of(b"damaged")])
     assert is_whole(redo())
     assert spares() == {"damaged"}
+
+
+async def test_an_original_can_be_recovered_whatever_became_of_it(workspace, tmp_path):
+    write(workspace, {"notes": "original"})
+    run = await run_doing(workspace, lambda: write(workspace, {"notes": "rewritten"}))
+    undo()
+    (workspace / "notes").unlink()
+    copies = StoredRun.find(run.run_id).recover(tmp_path / "out")
+    assert [texts(copy) for copy in copies] == [{"notes": "rewritten"}, {"notes": "original"}]
+    assert [*copies][-1].name == "restore-point-1"
 
 
 async def test_recovering_fails_if_a_stored_file_is_damaged(workspace, tmp_path, capsys):
