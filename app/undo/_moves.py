@@ -255,6 +255,8 @@ def _make_undo_folder(folder: Path) -> None:
         if not is_folder(folder / name):
             (folder / name).mkdir()
     _write_if_missing(folder / ".git/HEAD", "ref: refs/heads/main\n")
+    for name in (".git/objects", ".git/refs", ".hg"):  # tidying tools and copies drop empty folders
+        _write_if_missing(folder / name / ".keep", "\n")
 
 
 def _write_if_missing(path: Path, text: str) -> None:

@@ -517,10 +517,11 @@ async def test_nor_is_it_taken_for_the_folder_that_comes_back(workspace, monkeyp
 def test_the_guard_against_git_clean_is_mended_after_a_full_disk(tmp_path):
     _make_undo_folder(folder := tmp_path / "undo")
     (folder / ".git/HEAD").write_text("")
-    (folder / ".git/refs").rmdir()
+    shutil.rmtree(folder / ".git/refs")
     _make_undo_folder(folder)
     assert (folder / ".git/HEAD").read_text().startswith("ref:")
     assert (folder / ".git/refs").is_dir()
+    assert all(any(path.iterdir()) if path.is_dir() else path.stat().st_size for path in folder.rglob("*"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It makes links.")
