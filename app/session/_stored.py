@@ -135,8 +135,7 @@ class StoredRun:
 
     def recover(self, folder: Path) -> dict[Path, Gaps | None]:
         """Copies out the workspace as each undo and redo found it. Returns each copy, with what it lacks."""
-        self.read()  # an empty or damaged journal is refused
-        return recover(read_records(self.path)[0], folder)
+        return recover(self.id, folder)
 
     @property
     def undo_was_cut_short(self) -> bool:

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from .._secret_store import remember_named_secrets
 from ..exceptions import ConfigError
-from ..journal import Past, Record
 from ..snapshots import Gaps, MissingSnapshot, Snapshots, write_out
 from ._moves import MoveLog, undo_folder
 
@@ -27,24 +26,24 @@ def note_what_is_found(log: MoveLog) -> list[str]:
     return []
 
 
-def recover(records: list[Record], folder: Path) -> dict[Path, Gaps | None]:
-    """Makes a folder inside it for each time, and returns those with the names that each lacks.
+def recover(run_id: str, folder: Path) -> dict[Path, Gaps | None]:
+    """Makes a folder inside it for each snapshot, and returns those with the names that each lacks.
 
-    One whose snapshot is gone is not made, and has None.
+    One whose snapshot is gone is not made, and has None. The journal is not read, since it may be damaged.
     """
-    past, found = Past(records), set()
-    for path in undo_folder(past.id).glob("*/moves.json"):
+    logs = []
+    for path in undo_folder(run_id).glob("*/moves.json"):
         with suppress(ConfigError):
-            found |= set(MoveLog.read(past.id, path.parent.name, past.workspace).found)
-    if not found:
-        raise ConfigError(f"No undo of the run {past.id} is on record in {undo_folder(past.id)}.")
-    points = dict.fromkeys(r["digest"] for r in records if r["type"] == "undo" and r.get("when") == "undo")
+            logs.append(MoveLog.read(run_id, path.parent.name, folder))
+    if not (found := sorted({each for log in logs for each in log.found})):
+        raise ConfigError(f"No undo of the run {run_id} is on record in {undo_folder(run_id)}.")
     digests = {
         f"{number}-{datetime.fromtimestamp(moment):%Y%m%d-%H%M%S}": digest
-        for number, (moment, digest) in enumerate(sorted(found), 1)
+        for number, (moment, digest) in enumerate(found, 1)
     }
+    points = dict.fromkeys(log.restore_point for log in sorted(logs, key=lambda log: log.found) if log.restore_point)
     digests |= {f"restore-point-{number}": digest for number, digest in enumerate(points, 1)}
-    snapshots = Snapshots(past.id, past.workspace)
+    snapshots = Snapshots(run_id, folder)
     made: dict[Path, Gaps | None] = {}
     try:
         folder.mkdir(mode=0o700, parents=True)
@@ -56,5 +55,5 @@ def recover(records: list[Record], folder: Path) -> dict[Path, Gaps | None]:
         raise ConfigError(f"Cannot write {folder}: {error.strerror}. Name a new folder, with room.") from None
     if not any(folder.iterdir()):
         folder.rmdir()
-        raise ConfigError(f"The snapshots of the run {past.id} have expired, or are damaged.")
+        raise ConfigError(f"The snapshots of the run {run_id} have expired, or are damaged.")
     return made

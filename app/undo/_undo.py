@@ -134,7 +134,7 @@ class NewUndo(Undo):
         for name in plan.lost:
             self._save_the_original_of(name)
         log = MoveLog(past.id, f"{to_record}-{secrets.token_hex(3)}", past.workspace)
-        log.moves, log.problems = plan.moves, plan.lost
+        log.moves, log.problems, log.restore_point = plan.moves, plan.lost, to.digest
         record = {"type": "undo", "when": "undo", "to": to_record, "digest": to.digest}
         super().__init__(log, "after", record)
         if DAMAGED in plan.lost.values():

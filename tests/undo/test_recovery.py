@@ -659,7 +659,8 @@ async def test_an_original_can_be_recovered_whatever_became_of_it(workspace, tmp
     run = await run_doing(workspace, lambda: write(workspace, {"notes": "rewritten"}))
     undo()
     (workspace / "notes").unlink()
-    copies = StoredRun.find(run.run_id).recover(tmp_path / "out")
+    (stored := StoredRun.find(run.run_id)).path.write_text("damaged\n")
+    copies = stored.recover(tmp_path / "out")
     assert [texts(copy) for copy in copies] == [{"notes": "rewritten"}, {"notes": "original"}]
     assert [*copies][-1].name == "restore-point-1"
 
