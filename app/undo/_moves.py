@@ -278,6 +278,15 @@ def undo_in_effect(records: list[Record]) -> Record | None:
     return record if record["type"] == "undo" else None
 
 
+def logs_of(run_id: str, workspace: Path) -> list[MoveLog]:
+    """All that can be read, whether or not the journal knows of them."""
+    logs = []
+    for path in undo_folder(run_id).glob("*/moves.json"):
+        with suppress(ConfigError):
+            logs.append(MoveLog.read(run_id, path.parent.name, workspace))
+    return logs
+
+
 def unfinished_log(past: Past) -> MoveLog | None:
     """That of an undo or a redo which was cut short."""
     if "moves" in (last := past.records[-1]):

@@ -12,7 +12,7 @@ from pathlib import Path
 from .._secret_store import remember_named_secrets
 from ..exceptions import ConfigError
 from ..snapshots import Gaps, MissingSnapshot, Snapshots, write_out
-from ._moves import MoveLog, undo_folder
+from ._moves import MoveLog, logs_of, undo_folder
 
 
 def note_what_is_found(log: MoveLog) -> list[str]:
@@ -31,10 +31,7 @@ def recover(run_id: str, folder: Path) -> dict[Path, Gaps | None]:
 
     One whose snapshot is gone is not made, and has None. The journal is not read, since it may be damaged.
     """
-    logs = []
-    for path in undo_folder(run_id).glob("*/moves.json"):
-        with suppress(ConfigError):
-            logs.append(MoveLog.read(run_id, path.parent.name, folder))
+    logs = logs_of(run_id, folder)
     if not (found := sorted({each for log in logs for each in log.found})):
         raise ConfigError(f"No undo of the run {run_id} is on record in {undo_folder(run_id)}.")
     digests = {

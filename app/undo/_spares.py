@@ -4,12 +4,12 @@ An undo changes what other programs go by. An older index, or an older .gitignor
 file that the undo never touched, and a running `mv` deletes one that arrives. No rule tells which files are safe.
 """
 
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from posixpath import basename, dirname
@@ -32,7 +32,7 @@ def make_spares(log: MoveLog, side: Side, left: set[str], begun: float) -> list[
     log.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     free, exposed = shutil.disk_usage(log.folder).free, _beyond_a_links_help(log, side, left)
     rooms = {True: min(_MAX_EXPOSED_BYTES, free // 3), False: min(_MAX_COPIED_BYTES, free // 10)}
-    private = set(private_places())
+    private, reserves = set(private_places()), dict[Path, int]()
 
     def is_copied(size: int, path: Path, place: Path, is_exposed: bool) -> bool:
         if (size := max(size, _BLOCK_BYTES)) <= rooms[is_exposed]:
@@ -56,7 +56,10 @@ def make_spares(log: MoveLog, side: Side, left: set[str], begun: float) -> list[
             lacking.append(name)
             continue
         try:
-            _link(path, (folder := log.prepare_folder_on_the_disk_of(dirname(name), group)) / place)
+            folder = log.prepare_folder_on_the_disk_of(dirname(name), group)
+            if folder not in reserves:
+                reserves[folder] = shutil.disk_usage(next(filter(is_folder, folder.parents))).free // 2
+            _link(path, folder / place, reserves[folder])
         except (OSError, RecursionError):  # as for another account's file, or on a disk with no links
             if not is_copied(size, path, own_place, True):
                 lacking.append(name)
@@ -103,7 +106,13 @@ def _beyond_a_links_help(log: MoveLog, side: Side, left: set[str]) -> set[str]:
     return left | {place.name for move in at_risk for place in (move.before, move.after) if place}
 
 
-def _link(source: Path, target: Path) -> None:
-    link = partial(os.link, follow_symlinks=False)
+def _link(source: Path, target: Path, reserve: int) -> None:
+    """On an overlay, as in a container, a link copies its file. So it stops once only `reserve` bytes are free."""
+
+    def link(file: str | Path, spare: str | Path) -> None:
+        if shutil.disk_usage(Path(spare).parent).free < reserve:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        os.link(file, spare, follow_symlinks=False)
+
     with pinned(source) as old, pinned(target, make_folders=True) as new:
         shutil.copytree(old, new, symlinks=True, copy_function=link) if is_folder(old) else link(old, new)

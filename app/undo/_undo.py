@@ -14,7 +14,7 @@ from ._authors import Authors
 from ._databases import database_of
 from ._home_copies import make_home_copies
 from ._live_work import has_processes, make_way, refuse_to_disturb_work, running_programs, work_of_others
-from ._moves import Move, MoveLog, Side
+from ._moves import Move, MoveLog, Side, logs_of
 from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._open_files import FileId, id_of
 from ._overlap import working_in
@@ -139,6 +139,8 @@ class NewUndo(Undo):
         super().__init__(log, "after", record)
         if DAMAGED in plan.lost.values():
             self.notes += [f"What is left of a damaged store is kept in {path}" for path in damaged_stores()]
+        for earlier in logs_of(past.id, past.workspace) if plan.lost else ():
+            self.notes += [f"{move.name} is for now at {earlier.slot_of(move)}" for move in earlier.stranded()]
         if unseen := plan.unseen():
             self.notes.append(f"Not looked into, so what is in them stays as it is: {some_of(unseen, 20)}")
         self.notes += [f"The run {other} has worked in this workspace too." for other in sorted(authors.other_runs)]

@@ -9,6 +9,7 @@ import sys
 from argparse import Namespace
 from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from product import FIXTURES
@@ -633,7 +634,7 @@ async def test_recovering_to_a_disk_that_ignores_case_writes_through_no_link(wor
 
 @pytest.mark.parametrize("room", [0, 10_000])
 async def test_a_file_that_cannot_be_linked_is_copied_or_named(workspace, monkeypatch, room):
-    def link(source, target):
+    def link(*arguments):
         raise PermissionError
 
     monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
@@ -663,6 +664,34 @@ async def test_an_original_can_be_recovered_whatever_became_of_it(workspace, tmp
     copies = stored.recover(tmp_path / "out")
     assert [texts(copy) for copy in copies] == [{"notes": "rewritten"}, {"notes": "original"}]
     assert [*copies][-1].name == "restore-point-1"
+
+
+async def test_a_file_that_an_undo_unknown_to_the_journal_has_stranded_is_named(workspace, monkeypatch):
+    def put_in(log, move):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    write(workspace, {"old": "key"})
+    run = await run_doing(workspace, lambda: (workspace / "old").rename(workspace / "new"))
+    before = (path := StoredRun.find(run.run_id).path).read_bytes()
+    with monkeypatch.context() as killing, suppress(KeyboardInterrupt):
+        killing.setattr(_playback, "_put_in", put_in)
+        undo()
+    path.write_bytes(before)
+    [place] = [note.removeprefix("old is for now at ") for note in undo().notes if note.startswith("old is")]
+    assert Path(place).read_text() == "key"
+
+
+async def test_links_that_take_space_leave_half_of_it(workspace, monkeypatch):
+    def disk_usage(path):
+        linked = sum(path.stat().st_nlink - 1 for path in (workspace / ".git").iterdir())
+        return SimpleNamespace(free=1000 - 200 * linked)
+
+    write(workspace, {f".git/{number}": "history" for number in range(5)})
+    await run_doing(workspace, (workspace / "made").touch)
+    monkeypatch.setattr(_spares, "shutil", SimpleNamespace(disk_usage=disk_usage, copytree=shutil.copytree))
+    assert any(note.startswith("These have no spare: .git") for note in undo().notes)
+    assert disk_usage(workspace).free == 400
 
 
 async def test_recovering_fails_if_a_stored_file_is_damaged(workspace, tmp_path, capsys):
