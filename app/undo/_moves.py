@@ -93,8 +93,8 @@ class MoveLog:
         """What the undo knew from the start that it would not put back, and why."""
         self.found: list[tuple[float, str]] = []
         """Each time that it was played, with a snapshot of the workspace just before."""
-        self.restore_point = ""
-        """The snapshot that it goes back to."""
+        self.restore_points: list[str] = []
+        """The snapshot that it goes back to, and that with the person's later changes, if there are any."""
         self._below = f"undo/{run_id}/{name}"
         self._all_undos = undo_folder(run_id).parent
         self._scratches: dict[str, str] = {}
@@ -112,7 +112,7 @@ class MoveLog:
                 raise ConfigError(f"{path} has format {version}; this Surehand reads {FORMAT}. Upgrade Surehand.")
             log.finished, log.problems = stored["finished"], stored["problems"]
             log.found = [(time, digest) for time, digest in stored.get("found", ())]
-            log.restore_point = stored.get("restore_point", "")
+            log.restore_points = stored.get("restore_points", [])
             for before, after, text, at in stored["moves"]:
                 scratch, _, inside = text.partition(f"/{log._below}/")
                 slot = Slot(scratch, *inside.split("/", 1)) if text else None
@@ -134,7 +134,7 @@ class MoveLog:
             "finished": self.finished,
             "problems": self.problems,
             "found": self.found,
-            "restore_point": self.restore_point,
+            "restore_points": self.restore_points,
             "moves": moves,
         }
         write_atomically(self.folder / "moves.json", json.dumps(stored).encode(), 0o600)

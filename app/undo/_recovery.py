@@ -38,7 +38,7 @@ def recover(run_id: str, folder: Path) -> dict[Path, Gaps | None]:
         f"{number}-{datetime.fromtimestamp(moment):%Y%m%d-%H%M%S}": digest
         for number, (moment, digest) in enumerate(found, 1)
     }
-    points = dict.fromkeys(log.restore_point for log in sorted(logs, key=lambda log: log.found) if log.restore_point)
+    points = dict.fromkeys(point for log in sorted(logs, key=lambda log: log.found) for point in log.restore_points)
     digests |= {f"restore-point-{number}": digest for number, digest in enumerate(points, 1)}
     snapshots = Snapshots(run_id, folder)
     made: dict[Path, Gaps | None] = {}

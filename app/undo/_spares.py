@@ -112,7 +112,9 @@ def _link(source: Path, target: Path, reserve: int) -> None:
     def link(file: str | Path, spare: str | Path) -> None:
         if shutil.disk_usage(Path(spare).parent).free < reserve:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        os.link(file, spare, follow_symlinks=False)
+        # Beside its old journal, opening the spare of a database would play that into the file itself.
+        os.link(file, f"{spare}.spare" if database_of(str(spare)) and is_a_folder else spare, follow_symlinks=False)
 
     with pinned(source) as old, pinned(target, make_folders=True) as new:
-        shutil.copytree(old, new, symlinks=True, copy_function=link) if is_folder(old) else link(old, new)
+        is_a_folder = is_folder(old)
+        shutil.copytree(old, new, symlinks=True, copy_function=link) if is_a_folder else link(old, new)

@@ -134,7 +134,7 @@ class NewUndo(Undo):
         for name in plan.lost:
             self._save_the_original_of(name)
         log = MoveLog(past.id, f"{to_record}-{secrets.token_hex(3)}", past.workspace)
-        log.moves, log.problems, log.restore_point = plan.moves, plan.lost, to.digest
+        log.moves, log.problems, log.restore_points = plan.moves, plan.lost, [to.digest]
         record = {"type": "undo", "when": "undo", "to": to_record, "digest": to.digest}
         super().__init__(log, "after", record)
         if DAMAGED in plan.lost.values():
@@ -165,6 +165,8 @@ class NewUndo(Undo):
         if self.is_repeat and not left.changes:
             return left
         self.record["before"] = self._snapshots.keep(self._now)
+        if self._target != self._snapshots.listing(self.record["digest"]):
+            self.log.restore_points.append(self._snapshots.keep(self._target))
         self._unmoved = {place.name for index in held if (place := planned[index].before)}
         self.log.moves = []
         self.log.problems = left.failed | {change.name: why for change, why in left.kept.items()}

@@ -694,6 +694,29 @@ async def test_links_that_take_space_leave_half_of_it(workspace, monkeypatch):
     assert disk_usage(workspace).free == 400
 
 
+async def test_what_the_person_added_between_requests_can_be_recovered_too(workspace, tmp_path):
+    agent = agent_doing(lambda: write(workspace, {"notes": "rewritten"}))
+    calls, agent.llm.calls = agent.llm.calls, []
+    async with Session(agent) as session:
+        await session.send("First")
+        write(workspace, {"notes": "mine"})
+        session.agent.llm.calls = calls
+        await session.send("Second")
+        await session.undo()
+    (workspace / "notes").unlink()
+    copies = StoredRun.find(session.id).recover(tmp_path / "out")
+    assert [texts(copy) for copy in copies] == [{"notes": "rewritten"}, {}, {"notes": "mine"}]
+
+
+async def test_no_spare_in_a_linked_folder_lies_beside_its_journal(workspace, monkeypatch):
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
+    write(workspace, {".venv/chats.db": "rows", ".venv/chats.db-wal": "more"})
+    await run_doing(workspace, (workspace / "made").touch)
+    undo()
+    [folder] = home_folder().glob("undo/*/*/spares-*/.venv")
+    assert texts(folder) == {"chats.db": "rows", "chats.db-wal.spare": "more"}
+
+
 async def test_recovering_fails_if_a_stored_file_is_damaged(workspace, tmp_path, capsys):
     await run_doing(workspace, lambda: write(workspace, {"result": "damaged", "other": "whole"}))
     undo()
