@@ -1,6 +1,7 @@
 """Reads a workspace's file without disturbing the program that Surehand runs in."""
 
 import os
+import re
 import struct
 import sys
 import threading
@@ -12,6 +13,7 @@ from typing import BinaryIO
 Read = Callable[[int, int], bytes]
 """Takes a size and an offset."""
 _FLOCK = struct.Struct("hhqqi0q")
+_SHARED_MAP = re.compile(rb" .w.s \w+ \w+:\w+ (\d+)")
 _to_close: list[BinaryIO] = []
 _closing = threading.Lock()
 
@@ -23,6 +25,15 @@ def own_descriptors() -> dict[int, int]:
         for path in Path("/dev/fd").iterdir():
             with suppress(OSError):
                 found[os.fstat(int(path.name)).st_ino] = int(path.name)
+    return found
+
+
+def mapped_inodes() -> set[int]:
+    """Of the files that a program writes through a memory map. Only its first write to a page sets their times."""
+    found: set[int] = set()
+    for path in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            found.update(map(int, _SHARED_MAP.findall((path / "maps").read_bytes())))
     return found
 
 

@@ -157,6 +157,8 @@ class Past:
         self.works: dict[tuple[str, str], PastWork] = {}
         self.snapshots: list[PastSnapshot] = []
         self.usage, self.last_sign_of_life = Usage(), self.began
+        self._is_only_resumed = False
+        """Until a resumed run has taken a snapshot or made a call, what it writes says nothing of when it stopped."""
         self.files: list[str] = []
         self.given: set[str] = set()
         """Files that the person added after the run began."""
@@ -369,7 +371,9 @@ class Past:
                 if when == "step" and (main := self.main) and main.plan:
                     snapshot.steps, snapshot.unfinished = list(main.plan.steps), main.begun - set(completed)
                     main.begun = set()
-        if record["type"] not in ("resumed", "work", "undo", "review"):
+        if record["type"] in ("resumed", "snapshot", "call"):
+            self._is_only_resumed = record["type"] == "resumed"
+        if not self._is_only_resumed and record["type"] not in ("work", "undo", "review"):
             self.last_sign_of_life = record["time"]
 
 

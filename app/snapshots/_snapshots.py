@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._safe_disk import is_folder, pinned
-from .._safe_reading import own_descriptors, reading
+from .._safe_reading import mapped_inodes, own_descriptors, reading
 from .._scan import CLOCK_GRAIN_NS, State, Tree, changes, lasting_birth_time, names_below, scan, state_in
 from .._secrets import holds_a_secret
 from .._text import some_of
@@ -86,13 +86,16 @@ class Snapshots:
         reader = _WorkspaceReader(self.workspace, store, known, stores_contents=True)
         changed = {name: state_in(reader.tree, name) for name in self._unsettled}
         changed.update(changes(self.tree, reader.tree))
+        mapped = mapped_inodes() if changed else set()
         entries = reader.entries(changed)
+        open_to_change = {name for name, entry in entries.items() if entry.kind == "file" and entry.inode in mapped}
         if self._base:
             self._since_base |= {name: entries.get(name) for name in changed}
         digest = store.keep(self.run_id, self._base, self._since_base if self._base else entries)
-        store.note_latest(self.workspace, digest, settled)
+        store.note_latest(self.workspace, digest, min([settled, *(entries[name].ctime_ns for name in open_to_change)]))
         self._base, self.tree = self._base or digest, reader.tree
         self._unsettled = {name for name, entry in entries.items() if max(entry.mtime_ns, entry.ctime_ns) >= settled}
+        self._unsettled |= open_to_change
         return digest, entries
 
     def take_files(self, names: list[str]) -> str:

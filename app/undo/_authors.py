@@ -29,9 +29,8 @@ class Authors:
     """Changed where no snapshot marks the edge of the run's work, as after a kill."""
     closed: set[str] = field(default_factory=set)
     """Folders that the run made unreadable, so that no snapshot saw what else it did in them."""
-    pauses: list[tuple[float, float]] = field(default_factory=list)
-    """The times between requests."""
-    inodes_after_pauses: set[int] = field(default_factory=set)
+    pauses: list[tuple[float, float, set[int]]] = field(default_factory=list)
+    """The times between requests, each with the inodes that were seen at its end."""
     other_runs: set[str] = field(default_factory=set)
     versions: list[tuple[str, Entry]] = field(default_factory=list)
     """The files that the person gave, or may have written, after the run began."""
@@ -82,8 +81,7 @@ def _authors_since(past: Past, first: PastSnapshot, now: Listing) -> Authors:
             authors.by_others |= dict.fromkeys(changed, EDITED)
             edits |= changed
             if b.digest:
-                authors.pauses.append((a.time, b.time))
-                authors.inodes_after_pauses |= {entry.inode for entry in after.values()}
+                authors.pauses.append((a.time, b.time, {entry.inode for entry in after.values()}))
         else:
             _add_to_start(authors, edits - authors.by_the_run, before)
             edits = set()

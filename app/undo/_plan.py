@@ -254,10 +254,9 @@ class UndoPlan:
         return Counter(map(id_of, spare_files(self._workspace)))
 
     def _was_made_elsewhere_in_a_pause(self, name: str) -> bool:
-        if not self._authors.pauses or self._now[name].inode in self._authors.inodes_after_pauses:
-            return False
-        born = birth_time(self._workspace / name)
-        return born is not None and any(began < born < ended - CLOCK_LAG for began, ended in self._authors.pauses)
+        pauses = [(began, ended) for began, ended, seen in self._authors.pauses if self._now[name].inode not in seen]
+        born = birth_time(self._workspace / name) if pauses else None
+        return born is not None and any(began < born < ended - CLOCK_LAG for began, ended in pauses)
 
     def _plan_attributes(self, names: set[str]) -> None:
         """The folders that things move in or out of are among them, since that changes their times."""

@@ -785,6 +785,25 @@ async def test_nor_one_that_was_moved_out_of_an_installed_folder(workspace, monk
     assert [change.name for change in undo().kept] == ["patch"]
 
 
+async def test_nor_one_made_there_between_requests_however_many_pauses_follow(workspace):
+    write(workspace, {"node_modules/lib": "installed"})
+    if birth_time(workspace / "node_modules/lib") is None:
+        pytest.skip("This disk does not record when files were made.")
+    agent = agent_doing(
+        (workspace / "made").touch, lambda: (workspace / "node_modules/patch").rename(workspace / "patch")
+    )
+    agent.llm.calls = [0]
+    async with Session(agent) as session:
+        await session.send("First")
+        await asyncio.sleep(0.1)
+        write(workspace, {"node_modules/patch": "mine"})
+        await asyncio.sleep(0.1)
+        agent.llm.calls = [1]
+        await session.send("Second")
+        await session.send("Third")
+    assert [change.name for change in undo().kept] == ["patch"]
+
+
 async def test_a_deleted_file_that_is_named_like_the_journal_of_an_edited_one_is_saved(workspace):
     write(workspace, {"work": "first", "work-journal": "diary"})
     async with Session(agent_doing((workspace / "work-journal").unlink)) as session:

@@ -6,6 +6,7 @@ from contextlib import closing
 import pexpect
 import pytest
 from product import bash, plan, wait_until
+from undoing import cut_journal
 
 from surehand.agent import Manus
 from surehand.run import Run
@@ -95,6 +96,17 @@ def test_a_killed_run_can_be_undone_and_what_came_later_is_not_taken_for_its_wor
     ):
         wait_until((workspace / "began").exists)
     (workspace / "mine").touch()
+    product.run("undo", "last", "--yes")
+    assert (workspace / "mine").exists() and not (workspace / "made").exists()
+
+
+def test_nor_is_it_when_the_run_is_resumed_with_a_correction(product, workspace):
+    with ScriptedModel(plan("One"), bash("touch made"), "Made.", "Done.") as model:
+        product.run("run_flow.py", "--yes", "-p", "Go.", model=model)
+    cut_journal("last", "result")
+    (workspace / "mine").touch()
+    with ScriptedModel(otherwise=lambda request: "Done.") as model:
+        product.run("run_flow.py", "--yes", "--resume", "last", "-p", "Be brief.", model=model)
     product.run("undo", "last", "--yes")
     assert (workspace / "mine").exists() and not (workspace / "made").exists()
 

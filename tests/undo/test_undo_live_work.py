@@ -380,6 +380,19 @@ async def test_a_change_through_a_memory_map_is_seen(workspace, monkeypatch):
     assert texts(workspace) == {"db": "baaa"}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists memory maps.")
+async def test_a_change_through_a_memory_map_between_runs_is_what_comes_back(workspace, monkeypatch):
+    monkeypatch.setattr(_snapshots, "CLOCK_GRAIN_NS", 0)
+    write(workspace, {"db": "aaaa"})
+    with (workspace / "db").open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped[:1] = b"b"
+        await run_doing(workspace, lambda: None)
+        mapped[:] = b"mine"
+    await run_doing(workspace, (workspace / "db").unlink)
+    assert is_whole(undo())
+    assert texts(workspace) == {"db": "mine"}
+
+
 async def test_a_folder_that_came_with_a_follow_up_comes_back(workspace, tmp_path):
     write(tmp_path, {"mail/new/1.txt": "Mine"})
     with scripted("Done.", python("import shutil; shutil.rmtree('mail')")) as model:
