@@ -111,6 +111,8 @@ export const SENTENCES = {
   "Still running, so the undo must wait: {}.": "以下工作仍在进行，需等待后再撤销：{1}。",
   "Nothing was undone, since other work is still running in this workspace: {}. Wait for it, or stop it.": "没有撤销任何内容，因为这个工作区里还有其他工作在进行：{1}。请等待或停止它。",
   "The files that --recover lacks have a spare in {}": "--recover 没有保存的文件在 {1} 中有备份",
+  "These spares are hard links. They guard against deletion, but writing over a file or its spare, as `shred` does, changes both: {}": "以下备份是硬链接，可防删除；但覆盖写入文件或其备份（如 `shred`）会同时改变两者：{1}",
+  "These have no spare: {}. Copy them before you start a program that moves or clears their folder.": "以下文件没有备份：{1}。启动会移动或清理其所在文件夹的程序之前，请先复制它们。",
   "An open Python has its variables set aside too. An open shell keeps its own.": "已打开的 Python 的变量也会被移出保留。已打开的 shell 的变量保持不变。",
   "What was set aside is in {}": "移出保留的文件在 {1}",
   "Folders that stay, since they hold other files or are in use: {}": "以下文件夹中还有其他文件或正被使用，因此保留：{1}",
