@@ -81,7 +81,7 @@ def _authors_since(past: Past, first: PastSnapshot, now: Listing) -> Authors:
             authors.by_others |= dict.fromkeys(changed, EDITED)
             edits |= changed
             if b.digest:
-                authors.pauses.append((a.time, b.time, {entry.inode for entry in after.values()}))
+                _note_pause(authors, a.time, b.time, {entry.inode for entry in after.values()})
         else:
             _add_to_start(authors, edits - authors.by_the_run, before)
             edits = set()
@@ -102,6 +102,14 @@ def _authors_since(past: Past, first: PastSnapshot, now: Listing) -> Authors:
                     authors.other_runs.add(other.id)
         before = after
     return authors
+
+
+def _note_pause(authors: Authors, began: float, ended: float, seen: set[int]) -> None:
+    """An undo splits a pause, and what it restores is seen only after the last part."""
+    if authors.pauses and authors.pauses[-1][1] == began:
+        began, _, seen_earlier = authors.pauses.pop()
+        seen = seen | seen_earlier
+    authors.pauses.append((began, ended, seen))
 
 
 def _kind(listing: Listing, name: str) -> str | None:

@@ -141,7 +141,8 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
             await until(lambda: not sleepers())
             await session.send("Second")
     assert texts(workspace) == {"new": "work", "newer": "work\n"}
-    assert [text for name, text in texts(tmp_path / "home/undo").items() if not name.endswith(("json", "HEAD"))] == [""]
+    set_aside = texts(tmp_path / "home/undo" / session.id)
+    assert [text for name, text in set_aside.items() if "/set-aside/" in name] == [""]
     assert not list((tmp_path / "home/live").iterdir())
 
 
