@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..undo import LiveWork
 
 _HAS_THREADS = b"\0has threads"
-NOT_RUN = (
+_NOT_RUN = (
     "Not run: the user undid some of this conversation. Do not count on this tool's variables or its "
     "folder. Look at the files, and then call it again."
 )
@@ -40,8 +40,6 @@ class JobResult:
     """Set if the process itself is gone."""
     after_restart: bool
     """An earlier process was lost, and no result has said so."""
-    set_aside: str = ""
-    """What an undo did with the earlier variables, if no result has said so."""
 
 
 class PersistentProcess(ABC):
@@ -56,7 +54,8 @@ class PersistentProcess(ABC):
         """Where the last job ended, as the process saw it: in a sandbox, the host may not have that folder."""
         self._lock = LoopSafeLock()
         self._unreported_restart = self._has_left_its_folder = False
-        self._set_aside = ""
+        self._undo_news = ""
+        """What an undo has made of its variables, until the model is told."""
         self._inputs: Mapping[str, str] | None = None
         self._has_threads = self._has_worked = False
         self._refused_turn: object = None
@@ -113,13 +112,11 @@ class PersistentProcess(ABC):
             if workspace != self._workspace:
                 await self.close()
                 self._backend = None
-            elif self._process and self._is_due_to_restart(self._process):
-                await self._restart_after_an_undo()
-            elif self._process and self._process.exit_code.done():
+            await self._refuse_once_after_an_undo()
+            if self._process and self._process.exit_code.done():
                 await self._stop()
                 self._unreported_restart = True
             after_restart, self._unreported_restart = self._unreported_restart, False
-            set_aside, self._set_aside = self._set_aside, ""
             if self._process is None:
                 self._workspace, self._output, self._inputs = workspace, Output(), None
                 self._backend = self._backend or backend_for(workspace, self._offline)
@@ -162,16 +159,20 @@ class PersistentProcess(ABC):
                 await channel.close()
             exit_code = process.exit_code.result() if process.exit_code.done() else None
             reported = report.result().removesuffix(_HAS_THREADS) if report.done() else None
-            return JobResult(self._output.take(), reported, not in_time, exit_code, after_restart, set_aside)
+            return JobResult(self._output.take(), reported, not in_time, exit_code, after_restart)
 
-    async def _restart_after_an_undo(self) -> NoReturn:
-        """With an empty variable or in another folder, the call that meets this could delete other files."""
-        self._refuse(f"{NOT_RUN} {await self._set_variables_aside()}".strip())
+    async def _refuse_once_after_an_undo(self) -> None:
+        """With an empty or a later value, `rm -r ./$OUT` would delete other files. Its text cannot tell."""
+        if is_due := bool(self._process and self._is_due_to_restart(self._process)):
+            self._undo_news = await self._set_variables_aside()
+        if is_due or self._undo_news:
+            news, self._undo_news = self._undo_news, ""
+            self._refuse(f"{_NOT_RUN} {news}".strip())
 
     async def reset_for_an_undo(self) -> None:
         """The next job takes its folder from the journal."""
         async with self._lock:
-            self._set_aside = await self._set_variables_aside() or self._set_aside
+            self._undo_news = await self._set_variables_aside() or self._undo_news
             self._folder = None
 
     async def _set_variables_aside(self) -> str:
@@ -181,7 +182,7 @@ class PersistentProcess(ABC):
         try:
             return await asyncio.shield(resetting)
         except asyncio.CancelledError:  # stopping it midway would end the process
-            self._set_aside = await resetting
+            self._undo_news = await resetting
             raise
 
     async def _reset(self, process: Process, workspace: Path) -> str:
@@ -256,6 +257,7 @@ class PersistentProcess(ABC):
 
     async def close(self) -> None:
         self._unreported_restart, self._folder = self._unreported_restart or self._process is not None, None
+        self._undo_news = ""
         with self._sandbox:
             await self._stop()
 

@@ -5,17 +5,38 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
+from typing import Any
 
 from ._backend import Backend
 from ._persistent import JobResult, PersistentProcess
 from ._process import Process, wait_for_any
 
-_FOLDER = b"\0folder "
+_FOLDER, _ENVIRONMENT = b"\0folder ", b"\0environment "
 _STILL_THERE = "The variables of this tool could not be set aside, so it still has them, even from undone work."
 
 
 class PersistentPython(PersistentProcess):
     """A job's report is empty if the code ran through, and otherwise names what it raised."""
+
+    _environment = ""
+    """The process's key for its os.environ, as the last job that the model knows of left it."""
+
+    def saved_state(self) -> dict[str, Any]:
+        state = super().saved_state()
+        return state | {"environment": self._environment} if state and self._environment else state
+
+    def _take_on(self, state: dict[str, Any], workspace: Path) -> None:
+        super()._take_on(state, workspace)
+        self._environment = state.get("environment", "")
+
+    async def reset_for_an_undo(self) -> None:
+        self._environment = ""
+        await super().reset_for_an_undo()
+
+    async def _return_to_folder(self, process: Process) -> None:
+        if self._environment:
+            await self._runs_through(process, f"__environments__.return_to({self._environment!a})")
+        await super()._return_to_folder(process)
 
     def _start(self, backend: Backend, workspace: Path) -> Process:
         command = [backend.python, "-P", str(Path(__file__).with_name("_python_worker.py"))]
@@ -44,6 +65,8 @@ class PersistentPython(PersistentProcess):
         finished = await super().run(job, workspace, timeout)
         if finished.report is not None:
             finished.report, _, folder = finished.report.partition(_FOLDER)
+            finished.report, _, environment = finished.report.partition(_ENVIRONMENT)
+            self._environment = environment.decode()
             self._folder = Path(os.fsdecode(bytes.fromhex(folder.decode()))) if folder else self._folder
         return finished
 

@@ -142,13 +142,31 @@ def attempt(source: str, namespace: dict[str, Any]) -> str:
     return ""
 
 
-def start_over(namespace: dict[str, Any], environment: dict[str, str]) -> None:
+class Environments:
+    """Each os.environ that a job has left, by a key, for an undo to return to. The first has the empty key."""
+
+    def __init__(self) -> None:
+        self.kept, self.latest = {"": dict(os.environ)}, ""
+
+    def note(self) -> str:
+        if self.kept[self.latest] != (present := dict(os.environ)):
+            self.latest = os.urandom(6).hex()
+            self.kept[self.latest] = present
+        return self.latest
+
+    def return_to(self, key: str) -> None:
+        if key in self.kept:  # or it is from an earlier process
+            os.environ.clear()
+            os.environ.update(self.kept[key])
+            self.latest = key
+
+
+def start_over(namespace: dict[str, Any], environments: Environments) -> None:
     """After an undo. Nothing is dropped: it may be an only copy, and closing a database would write to its files."""
     os.chdir(WORKSPACE)
     names = [name for name in namespace if not str(name)[:2] == str(name)[-2:] == "__"]
     namespace["before_undo"] = {name: namespace.pop(name) for name in names} | {"os.environ": dict(os.environ)}
-    os.environ.clear()
-    os.environ.update(environment)
+    environments.return_to("")
 
 
 def sibling(name: str) -> Any:
@@ -169,7 +187,8 @@ def serve() -> None:
     vars(builtins)["llm"] = sibling("_worker_llm").Llm(channel.call, pipes.ToolError, pipes.as_json)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     main = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(builtins)["__start_over__"] = functools.partial(start_over, vars(main), dict(os.environ))
+    vars(builtins)["__environments__"] = environments = Environments()
+    vars(builtins)["__start_over__"] = functools.partial(start_over, vars(main), environments)
     sys.argv, sys.dont_write_bytecode = [""], True
     modules, fonts = EditedModules(), sibling("_chart_fonts").ChartFonts()
     sys.meta_path.insert(0, fonts)
@@ -188,6 +207,8 @@ def serve() -> None:
             with suppress(Exception):
                 stream.flush()
         sys.stdout, sys.stderr = fresh_stream(1), fresh_stream(2)
+        with suppress(Exception):  # code may patch these too
+            raised += f"\0environment {environments.note()}"
         with suppress(OSError):  # it may have been deleted
             raised += f"\0folder {current_folder().hex()}"
         channel.report(raised + ("\0has threads" if leftovers.may_go_on() else ""))

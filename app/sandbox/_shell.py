@@ -11,13 +11,13 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO
 
 from .._text import some_of
 from ..run import current_scope
 from ._backend import Backend, backend_for
 from ._output import KEPT_BYTES
-from ._persistent import NOT_RUN, JobResult, PersistentProcess
+from ._persistent import JobResult, PersistentProcess
 from ._process import Process
 from ._shells import Shell, native_shell
 
@@ -44,9 +44,6 @@ class PersistentShell(PersistentProcess):
         self._lost: set[str] = set()
         """The names of variables that an earlier shell had, and this one lacks."""
         self._may_lack_any_variable = False
-        self._doubtful: set[str] = set()
-        """The variables that it had at an undo, until the model is told of them."""
-        self._exports_undone_work = False
 
     def saved_state(self) -> dict[str, Any]:
         """The folder, the variables that commands have exported, and the names of the others."""
@@ -69,9 +66,8 @@ class PersistentShell(PersistentProcess):
         super()._take_on(state, workspace)
         if self._environment is None:
             self._environment = backend_for(workspace).environment() | state.get("variables", {})
-        elif differing := {name for name, _ in self._exported().items() ^ state.get("variables", {}).items()}:
-            self._doubtful |= differing - {"OLDPWD"}
-            self._exports_undone_work = differing != {"OLDPWD"}
+        elif {name for name, _ in self._exported().items() ^ state.get("variables", {}).items()} - {"OLDPWD"}:
+            self._undo_news = self._what_it_keeps()
         self._lost, self._may_lack_any_variable = set(state.get("unexported", ())) - self._unexported, True
 
     def _start(self, backend: Backend, workspace: Path) -> Process:
@@ -85,22 +81,11 @@ class PersistentShell(PersistentProcess):
     async def _start_over(self, process: Process, workspace: Path) -> str:
         """It keeps them: a shell can hold content in more ways than it can write out, such as in a pipe."""
         await self._enter(process, workspace)
-        self._doubtful |= {*self._unexported, *self._exported()} - {"OLDPWD"}
-        return "" if process.exit_code.done() else _KEPT
+        return "" if process.exit_code.done() else self._what_it_keeps()
 
-    async def _restart_after_an_undo(self) -> NoReturn:
-        await self._set_variables_aside()
-        self._refuse_after_an_undo()
-
-    def _check_for_undone_values(self, command: str) -> None:
-        """With a value that the model no longer knows of, `rm -r $OLD` would delete other files than were meant."""
-        is_refused_anyway = self._process and self._is_due_to_restart(self._process)
-        if not is_refused_anyway and (self._exports_undone_work or _read_by(command, self._doubtful)):
-            self._refuse_after_an_undo()
-
-    def _refuse_after_an_undo(self) -> NoReturn:
-        names, self._doubtful, self._exports_undone_work = sorted(self._doubtful), set(), False
-        self._refuse(f"{NOT_RUN} {_KEPT}" + (f" Its variables: {some_of(names, 30)}." if names else ""))
+    def _what_it_keeps(self) -> str:
+        names = sorted({*self._unexported, *self._exported()} - {"OLDPWD"})
+        return f"{_KEPT} Its variables: {some_of(names, 30)}." if names else _KEPT
 
     def _is_to_be_strict(self, command: str, lost: set[str]) -> bool:
         """With an empty variable, `rm -r ./$OLD` would delete other files than were meant."""
@@ -119,7 +104,6 @@ class PersistentShell(PersistentProcess):
         script = job if hidden is None else self._watched(job)
         if not self._process or self._process.exit_code.done():
             self._lost, self._unexported = self._lost | self._unexported, set()
-        self._check_for_undone_values(job)
         if self._is_to_be_strict(job, self._lost):
             script = self.shell.strictly(script)
         finished = await super().run(script, workspace, timeout)
@@ -146,9 +130,7 @@ class PersistentShell(PersistentProcess):
             self._workspace = workspace
         backend = backend_for(workspace)
         self._check_the_turn()
-        if self._process and self._is_due_to_restart(self._process):
-            await self._restart_after_an_undo()
-        self._check_for_undone_values(command)
+        await self._refuse_once_after_an_undo()
         if self._is_to_be_strict(command, self._lost | self._unexported):
             command = self.shell.strictly(command)
         if self._folder and self._folder != workspace:
@@ -172,7 +154,6 @@ class PersistentShell(PersistentProcess):
 
     async def close(self) -> None:
         jobs, self._jobs, self._environment, self._lost, self._unexported = self._jobs, [], None, set(), set()
-        self._doubtful, self._exports_undone_work = set(), False
         await super().close()
         for job in jobs:
             await self._end(job)

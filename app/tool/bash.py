@@ -124,7 +124,4 @@ def _failure(finished: JobResult, timeout: float) -> str | None:
 def _remark(finished: JobResult) -> str | None:
     if finished.exit_code is not None:
         return f"[The shell ended. {_NEW_SHELL}]"
-    remark = (
-        "This ran in a new shell: check your folder and variables." if finished.after_restart else finished.set_aside
-    )
-    return f"[{remark}]" if remark else None
+    return "[This ran in a new shell: check your folder and variables.]" if finished.after_restart else None

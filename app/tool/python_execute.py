@@ -83,9 +83,7 @@ class PythonExecute(BaseTool):
 
 
 def _remark(finished: JobResult) -> str | None:
-    if finished.after_restart:
-        return f"[Before this call, {_GONE}]"
-    return f"[{finished.set_aside}]" if finished.set_aside else None
+    return f"[Before this call, {_GONE}]" if finished.after_restart else None
 
 
 def _failure(finished: JobResult, timeout: float) -> str | None:

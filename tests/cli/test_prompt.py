@@ -98,9 +98,9 @@ def test_a_half_typed_yes_approves_nothing_and_is_not_lost_at_the_end(product, w
 def test_a_conversation_is_one_run_to_undo_and_learn_from(product, workspace, tmp_path):
     (tmp_path / "销售.csv").write_text("n\n1\n2\n")
     park, fetch = bash('echo x | tee first.txt > "$TMPDIR/parked"'), bash('mv "$TMPDIR/parked" junk.txt')
-    script = [park, "Made.", TOTAL, "It is 3.", fetch, "Made."]
+    script = [park, "Made.", TOTAL, "It is 3.", fetch, fetch, "Made."]  # a first call after an undo is not run
     with (
-        ScriptedModel(*script, DOUBLE, "It is 6.", "Hello.") as model,
+        ScriptedModel(*script, DOUBLE, DOUBLE, "It is 6.", "Hello.") as model,
         product.in_a_terminal("main.py", "--yes", model=model) as terminal,
     ):
         terminal.expect(PROMPT)
@@ -118,14 +118,14 @@ def test_a_conversation_is_one_run_to_undo_and_learn_from(product, workspace, tm
         say(terminal, "/undo", "set aside  junk.txt")
         ask(terminal, "Double it")
         say(terminal, "/files", "Made or changed here: double.txt, total.txt", "Others: 销售.csv")
-        say(terminal, "/cost", "This conversation: 8 requests")
+        say(terminal, "/cost", "This conversation: 10 requests")
         say(terminal, "/learn sums --no-model", "Saved.")
         say(terminal, "/new", "surehand --resume")
         ask(terminal, "Who are you?")
         leave(terminal)
     assert not (workspace / "junk.txt").exists()
-    assert "junk" not in str(model.requests[6].messages[1:])
-    assert "total.txt" not in str([message for message in model.requests[8].messages if message["role"] != "user"])
+    assert "junk" not in str(model.requests[7].messages[1:])
+    assert "total.txt" not in str([message for message in model.requests[10].messages if message["role"] != "user"])
     assert len(StoredRun.newest_first()) == 2
     learned = (tmp_path / "home" / "workflows" / "sums.toml").read_text()
     assert "sum(" in learned

@@ -191,6 +191,8 @@ async def test_powershells_variables_outlast_an_undo(opened, powershell, workspa
     run = opened(session := PersistentShell(powershell))
     await run("$text = 'only copy'")
     await session.reset_for_an_undo()
+    with pytest.raises(ToolError, match="does not reset this shell"):
+        await run("$text")
     _, output, _ = await run("$text")
     assert output.strip() == "only copy"
 

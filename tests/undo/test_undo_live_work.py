@@ -16,7 +16,7 @@ from undoing import is_whole, redo, run_doing, state_of, texts, undo, write
 
 from surehand.agent import Manus, ToolCallAgent
 from surehand.config import home_folder
-from surehand.exceptions import ConfigError
+from surehand.exceptions import ConfigError, ToolError
 from surehand.hook import _undo_watch
 from surehand.run import Run
 from surehand.sandbox import PersistentPython, is_isolated
@@ -112,7 +112,7 @@ async def test_a_running_program_is_ended_by_no_undo(workspace, starting):
 @pytest.mark.slow
 @pytest.mark.parametrize("is_from_outside", [False, True])
 async def test_an_undo_leaves_the_sandboxs_tmp_alone(workspace, configure, is_from_outside):
-    fetching = [bash("mv /tmp/parked .")] * (2 if is_from_outside else 1)  # the call that meets a restart is not run
+    fetching = [bash("mv /tmp/parked .")] * 2  # the first call after an undo is not run
     with scripted(bash("echo only copy > /tmp/parked; touch a"), "Done.", *fetching) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
@@ -129,7 +129,7 @@ async def test_nothing_is_written_into_what_an_undo_set_aside(workspace, tmp_pat
     opening = python("import os; os.mkdir('out'); log = open('out/log', 'w'); os.chdir('out')")
     later = python("open('new', 'w').write('work')\nif 'log' in dir(): print('more', file=log, flush=True)")
     job = call("bash", command="sleep 600", background=True)
-    refused = [python("open('stale', 'w')"), bash("touch stale")] if is_from_outside else []
+    refused = [python("open('stale', 'w')")] * is_from_outside + [bash("touch stale")]
     with scripted(opening, bash("cd out"), job, "Done.", *refused, later, bash("echo work > newer")) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
@@ -635,7 +635,7 @@ async def test_pythons_variables_are_set_aside_through_any_number_of_undos(works
         told.append(request.messages[-1]["content"])
         return python("open('saved', 'w').write(before_undo['before_undo']['data'] + os.getenv('MODE', ''))")
 
-    told, refused = [], [python("1")] if is_from_outside else []
+    told, refused = [], [python("1")]
     taking = python("import os; data = 'only copy'; os.environ['MODE'] = 'undone'; os.mkdir('out'); os.chdir('out')")
     second, third = [*refused, python("other = 1"), "Done."], [*refused, python("import os; data"), keeping]
     with scripted(taking, "Done.", *second, *third) as model:
@@ -652,7 +652,7 @@ async def test_pythons_variables_are_set_aside_through_any_number_of_undos(works
 async def test_python_is_not_ended_where_its_folder_is_gone(workspace):
     (workspace / "old").mkdir()
     first = [python("import os; os.chdir('old'); data = globals()[2024] = 'only copy'"), "Done.", python("1"), "Done."]
-    with scripted(*first, *[python("open('saved', 'a').write(before_undo['data'])")] * 2) as model:
+    with scripted(*first, *[python("open('saved', 'a').write(before_undo['data'])")] * 3) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await session.send("Second")
@@ -701,7 +701,10 @@ async def test_what_a_lost_shell_had_exported_outlasts_an_undo(workspace, is_fro
 @posix_only
 @pytest.mark.slow
 @pytest.mark.parametrize("background", [False, True])
-@pytest.mark.parametrize(("setting", "removing"), [("OLD=", 'rm "$OLD"'), ("export OLD=", "printenv OLD | xargs rm")])
+@pytest.mark.parametrize(
+    ("setting", "removing"),
+    [("OLD=", 'rm "$OLD"'), ("export OLD=", "printenv OLD | xargs rm"), ('clean() { rm "$OLD"; }; OLD=', "clean")],
+)
 async def test_no_command_goes_by_a_value_from_undone_work(workspace, setting, removing, background):
     write(workspace, {"mine": "1", "scratch": "2"})
     replies = [
@@ -723,9 +726,28 @@ async def test_no_command_goes_by_a_value_from_undone_work(workspace, setting, r
 
 @posix_only
 @pytest.mark.slow
+@pytest.mark.parametrize("way", ["in the session", "from outside", "and redone"])
+async def test_pythons_environment_goes_back_to_what_the_kept_work_had_set(workspace, way):
+    first, second = (python(f"import os; os.environ['OUT'] = {name!r}") for name in ("kept", "later"))
+    using = python("import os; os.system('echo $OUT >> used')")
+    with scripted(first, "Done.", second, "Done.", using, using) as model:
+        async with Session(Manus(llm=model.llm())) as session:
+            await session.send("First")
+            await session.send("Second")
+            await (
+                undo_from_outside(session.id, follow_up=True) if way == "from outside" else session.undo(follow_up=True)
+            )
+            if way == "and redone":
+                await session.undo(redo=True)
+            await session.send("Third")
+    assert texts(workspace) == {"used": "later\n" if way == "and redone" else "kept\n"}
+
+
+@posix_only
+@pytest.mark.slow
 async def test_an_undo_sets_off_no_trap_of_the_shell(workspace):
     trapping = "mkdir out; cd out; set -E; trap 'mkdir \"$OLDPWD/trapped\"' ERR EXIT"
-    with scripted(bash(trapping), "Done.", bash("touch made")) as model:
+    with scripted(bash(trapping), "Done.", bash("touch refused"), bash("touch made")) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             assert is_whole(await session.undo())
@@ -742,6 +764,8 @@ async def test_cancelling_a_reset_does_not_end_python(workspace):
     resetting.cancel()
     with pytest.raises(asyncio.CancelledError):
         await resetting
+    with pytest.raises(ToolError, match="before_undo"):
+        await session.run("data", workspace, 60)
     finished = await session.run("before_undo['data']", workspace, 60)
     await session.close()
     assert "only copy" in finished.output
@@ -753,7 +777,7 @@ async def test_an_undone_modules_temporary_folder_stays(workspace):
     first = python(f"import os, pathlib; pathlib.Path('helper.py').write_text({helper!r})")
     staging = python("place = __import__('helper').stage.name")
     looking = python("import gc, os; gc.collect(); os.listdir(before_undo['place']); open('there', 'w').close()")
-    with scripted(first, staging, "Done.", looking) as model:
+    with scripted(first, staging, "Done.", looking, looking) as model:
         async with Session(Manus(llm=model.llm())) as session:
             await session.send("First")
             await session.undo()
