@@ -12,6 +12,10 @@ from ._persistent import JobResult, PersistentProcess
 from ._process import Process, wait_for_any
 
 _FOLDER, _ENVIRONMENT = b"\0folder ", b"\0environment "
+_SET_ASIDE = (
+    "An undo has moved the earlier variables and imports into the dict before_undo. "
+    "A module that you import again still has what was set in it, even by undone work."
+)
 _STILL_THERE = "The variables of this tool could not be set aside, so it still has them, even from undone work."
 
 
@@ -53,7 +57,7 @@ class PersistentPython(PersistentProcess):
 
     async def _start_over(self, process: Process, workspace: Path) -> str:
         if await self._runs_through(process, "__start_over__()"):
-            return "An undo has moved the earlier variables and imports into the dict before_undo."
+            return _SET_ASIDE
         return "" if process.exit_code.done() else _STILL_THERE
 
     async def _runs_through(self, process: Process, job: str) -> bool:

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
+from posixpath import dirname
 
 from ..exceptions import ConfigError
 from ..journal import CLOCK_LAG, TIME_ROUNDING, Past, PastSnapshot, Record, is_held, path_of
-from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Snapshots, differences, is_below, parents
+from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Snapshots, agree, differences, is_below, parents
 from ._databases import databases_among
 from ._moves import MoveLog, undo_in_effect
 from ._obstacles import EDITED
 from ._overlap import runs_beside
 
 Period = tuple[PastSnapshot, PastSnapshot]
+_AWAY = "an empty folder has taken the place of its own, as when a disk is unmounted"
 
 
 @dataclass
@@ -36,7 +38,16 @@ class Authors:
     """The files that the person gave, or may have written, after the run began."""
 
 
-def authors_before_undos(past: Past, records: list[Record], to: PastSnapshot, now: Listing) -> Authors:
+def find_authors(past: Past, records: list[Record], to: PastSnapshot, now: Listing) -> Authors:
+    authors = _authors_before_undos(past, records, to, now)
+    last = next(snapshot for snapshot in reversed(past.snapshots) if snapshot.when not in ("undo", "redo"))
+    if last.when in ("end", "closed"):
+        away = _swapped_for_empty_folders(Snapshots(past.id, past.workspace).listing(last.digest), now)
+        authors.by_others |= {name: _AWAY for name in authors.start if away and is_below(name, away)}
+    return authors
+
+
+def _authors_before_undos(past: Past, records: list[Record], to: PastSnapshot, now: Listing) -> Authors:
     """The run is judged as it was before the undos that stand, so that what those had to keep is still its work."""
     standing = []
     while undone := undo_in_effect(records):
@@ -110,6 +121,15 @@ def _note_pause(authors: Authors, began: float, ended: float, seen: set[int]) ->
         began, _, seen_earlier = authors.pauses.pop()
         seen = seen | seen_earlier
     authors.pauses.append((began, ended, seen))
+
+
+def _swapped_for_empty_folders(before: Listing, after: Listing) -> set[str]:
+    """What went back into one would be hidden once its disk returns. In a copied workspace, every inode is new."""
+    folders = {name for name, entry in after.items() if entry.kind == "folder" == _kind(before, name)}
+    swapped = {name for name in folders if not agree(before[name].inode, after[name].inode)}
+    if swapped and any(name in before and before[name].inode == entry.inode for name, entry in after.items()):
+        return swapped - set(map(dirname, after))
+    return set()
 
 
 def _kind(listing: Listing, name: str) -> str | None:

@@ -53,6 +53,12 @@ def unfinished_files(pid: int, moving: Container[FileId]) -> Iterator[str]:
                     yield name
 
 
+def has_a_disk_inside(folder: Path) -> bool:
+    import psutil
+
+    return any(Path(disk.mountpoint).is_relative_to(folder) for disk in psutil.disk_partitions(all=True))
+
+
 def id_of(path: Path) -> FileId:
     with suppress(OSError):
         found = path.lstat()

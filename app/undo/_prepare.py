@@ -7,7 +7,7 @@ from .._disk import SCRATCH_FOLDER
 from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, PastSnapshot, Record
 from ..snapshots import Snapshots, differences
-from ._authors import Authors, authors_before_undos
+from ._authors import Authors, find_authors
 from ._moves import MoveLog, undo_folder, undo_in_effect, unfinished_log
 from ._obstacles import EDITED
 from ._return_point import later_steps_tried_before, point_to_return_to
@@ -27,7 +27,7 @@ def plan_undo(
         return Undo(log, "after", taken_back, f"The last redo {problem}. This takes it back.")
     to, to_record = point_to_return_to(past, steps_kept, follow_up)
     now = Snapshots(past.id, past.workspace).look(reads_all=True)
-    undo = NewUndo(past, now, to, to_record, authors_before_undos(past, records, to, now))
+    undo = NewUndo(past, now, to, to_record, find_authors(past, records, to, now))
     if steps_kept:
         for number in later_steps_tried_before(past, to, steps_kept):
             undo.notes.append(f"Step {number} was also tried before step {steps_kept} ended. What it did then stays.")

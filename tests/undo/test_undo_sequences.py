@@ -125,6 +125,25 @@ async def test_a_file_that_was_attached_midway_stays_when_the_run_moves_it(works
     assert texts(workspace) == {"in/late": "mine"}
 
 
+async def test_nothing_goes_back_into_the_folder_of_a_disk_that_is_away(workspace, tmp_path):
+    write(workspace, {"usb/photo": "mine"})
+    await run_doing(workspace, lambda: (workspace / "usb/photo").rename(workspace / "photo"))
+    (workspace / "usb").rename(tmp_path / "disk")
+    (workspace / "usb").mkdir()
+    assert not is_whole(undo())
+    assert texts(workspace) == {"photo": "mine"}
+    (tmp_path / "disk").replace(workspace / "usb")
+    assert is_whole(undo())
+    assert texts(workspace) == {"usb/photo": "mine"}
+
+
+async def test_a_folder_with_a_disk_inside_is_not_set_aside(workspace, monkeypatch):
+    await run_doing(workspace, lambda: write(workspace, {".venv/data/photo": "mine"}))
+    monkeypatch.setattr("psutil.disk_partitions", lambda **_: [SimpleNamespace(mountpoint=f"{workspace}/.venv/data")])
+    assert undo(force=True).failed == {".venv": "a disk is mounted inside it"}
+    assert texts(workspace) == {".venv/data/photo": "mine"}
+
+
 async def test_a_folder_that_the_person_renamed_after_a_kill_stays_renamed(workspace):
     write(workspace, {"photos/a": "mine"})
     cut_journal((await run_doing(workspace, lambda: write(workspace, {"made": "new"}))).run_id, "result")
