@@ -26,13 +26,14 @@ class OpenFiles:
                     with suppress(OSError):
                         found = path.stat()
                         key = found.st_dev, found.st_ino
-                        self._is_held[key] = is_held or self._is_held.get(key, False)
+                        could_save_in_it = stat.S_ISDIR(found.st_mode) and pid != os.getpid()
+                        self._is_held[key] = is_held or could_save_in_it or self._is_held.get(key, False)
 
     def is_open(self, path: Path) -> bool:
         return id_of(path) in self._is_held
 
     def is_held(self, path: Path) -> bool:
-        """Open for writing, locked, a program's working folder, or a folder that a container has mounted a disk on."""
+        """Open for writing or locked; or a folder that a program has open, works in, or has mounted a disk on."""
         is_mounted_on = (id_of(path.parent), path.name) in self._mount_points and is_folder(path)
         return is_mounted_on or self._is_held.get(id_of(path), False)
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -135,6 +136,16 @@ async def test_nothing_goes_back_into_the_folder_of_a_disk_that_is_away(workspac
     (tmp_path / "disk").replace(workspace / "usb")
     assert is_whole(undo())
     assert texts(workspace) == {"usb/photo": "mine"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists open folders.")
+async def test_a_folder_that_a_program_has_open_stays(workspace):
+    await run_doing(workspace, (workspace / "out").mkdir)
+    folder = os.open(workspace / "out", os.O_RDONLY)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[folder]):
+        os.close(folder)
+        undo()
+    assert (workspace / "out").is_dir()
 
 
 async def test_a_folder_with_a_disk_inside_is_not_set_aside(workspace, monkeypatch):
