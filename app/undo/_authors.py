@@ -36,6 +36,8 @@ class Authors:
     other_runs: set[str] = field(default_factory=set)
     versions: list[tuple[str, Entry]] = field(default_factory=list)
     """The files that the person gave, or may have written, after the run began."""
+    uncovered: list[tuple[str, Entry]] = field(default_factory=list)
+    """Files that came into sight only later but are dated earlier, such as those of a renamed `.git`."""
 
 
 def find_authors(past: Past, records: list[Record], to: PastSnapshot, now: Listing) -> Authors:
@@ -83,6 +85,8 @@ def _authors_since(past: Past, first: PastSnapshot, now: Listing) -> Authors:
             authors.by_others |= dict.fromkeys(added, EDITED)
             edits |= added.keys()
         changed = differences(before, after)
+        arrived = ((name, after[name]) for name in changed if _kind(after, name) == "file" and after[name].size)
+        authors.uncovered += [(name, e) for name, e in arrived if 0 <= e.mtime_ns / 1e9 < first.time - TIME_ROUNDING]
         if a.when not in ("start", "step") or b.when not in ("step", "end"):
             authors.versions += [(name, after[name]) for name in sorted(changed & after.keys())]
         if not _was_working(a, b):

@@ -95,6 +95,8 @@ class MoveLog:
         """Each time that it was played, with a snapshot of the workspace just before."""
         self.restore_points: list[str] = []
         """The snapshot that it goes back to, and that with the person's later changes, if there are any."""
+        self.history: list[str] = []
+        """All the snapshots that the run had. No later undo reaches those that this one goes back past."""
         self._below = f"undo/{run_id}/{name}"
         self._all_undos = undo_folder(run_id).parent
         self._scratches: dict[str, str] = {}
@@ -113,6 +115,7 @@ class MoveLog:
             log.finished, log.problems = stored["finished"], stored["problems"]
             log.found = [(time, digest) for time, digest in stored.get("found", ())]
             log.restore_points = stored.get("restore_points", [])
+            log.history = stored.get("history", [])
             for before, after, text, at in stored["moves"]:
                 scratch, _, inside = text.partition(f"/{log._below}/")
                 slot = Slot(scratch, *inside.split("/", 1)) if text else None
@@ -135,6 +138,7 @@ class MoveLog:
             "problems": self.problems,
             "found": self.found,
             "restore_points": self.restore_points,
+            "history": self.history,
             "moves": moves,
         }
         write_atomically(self.folder / "moves.json", json.dumps(stored).encode(), 0o600)

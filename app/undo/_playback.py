@@ -4,16 +4,15 @@ import os
 import secrets
 import stat
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import ExitStack, nullcontext, suppress
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from posixpath import basename
 
 from .._safe_disk import copy, drafts, is_folder, pinned, rename, sync
 from ..config import config
 from ..exceptions import ConfigError
-from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Store, with_store, write_entry
+from ..snapshots import UNKNOWN, Entry, Listing, Store, write_entry
 from ._databases import database_of, meets_a_stranger, would_leave_a_journal
 from ._lease import writers_kept_waiting
 from ._moves import Move, MoveLog, Place, Side, opposite
@@ -23,37 +22,41 @@ VERSIONS_FOLDER = "your-versions"
 VANISHED = "it was deleted while the undo was unfinished (a new undo restores what the snapshots hold)"
 
 
-def stage(log: MoveLog, target: Listing, store: Store) -> None:
-    """Writes each thing that comes from the store into its slot, whole, before the workspace is touched."""
+def stage(log: MoveLog, target: Listing, versions: Iterable[tuple[str, Entry]], store: Store) -> list[str]:
+    """Writes all that comes from the store, or none of it, before the workspace is touched.
+
+    `versions` are files that neither side of the undo has. Returns the names of those that could be saved.
+    """
+    saved = [(name, entry) for name, entry in versions if store.get(entry.content) is not None]
     with drafts() as draft_of:
         for move in log.moves:
             if move.after and not move.before:
-                try:
-                    with pinned(draft_of(log.prepare_slot(move)), make_folders=True) as draft:
-                        write_entry(store, target[move.name], draft)
-                        _give_to_owner_of(log.workspace / move.name, draft)
-                        _set_mtime(draft, move.after.mtime_ns)
-                        found = draft.lstat()
-                except OSError as error:
-                    raise ConfigError(f"{move.name}: {error.strerror}.") from None
+                with _blaming(move.name), pinned(draft_of(log.prepare_slot(move)), make_folders=True) as draft:
+                    write_entry(store, target[move.name], draft)
+                    _give_to_owner_of(log.workspace / move.name, draft)
+                    _set_mtime(draft, move.after.mtime_ns)
+                    found = draft.lstat()
                 if move.after.kind != "folder":
                     move.after = move.after._replace(size=found.st_size, mtime_ns=found.st_mtime_ns)
+        for number, (name, entry) in enumerate(saved, 1):
+            path = log.folder / VERSIONS_FOLDER / str(number) / basename(name)
+            with _blaming(name), pinned(draft_of(path), make_folders=True) as draft:
+                write_entry(store, entry, draft)
+                _set_mtime(draft, entry.mtime_ns)
     for move in log.moves:  # or after a power cut, finishing the undo would put empty files in place
         if move.after and not move.before and move.after.kind == "file":
             with suppress(OSError), pinned(log.slot_of(move)) as slot, slot.open("rb") as file:
                 os.fsync(file.fileno())
+    return sorted({name for name, _ in saved})
 
 
-def save_versions(log: MoveLog, versions: Iterable[tuple[str, Entry]]) -> list[str]:
-    """Writes out files that neither side of the undo has, since snapshots expire. Returns their names."""
-    saved = set()
-    for number, (name, entry) in enumerate(versions, 1):
-        target = log.folder / VERSIONS_FOLDER / str(number) / basename(name)
-        with suppress(MissingSnapshot), drafts() as draft_of, pinned(draft_of(target), make_folders=True) as draft:
-            with_store(partial(write_entry, entry=entry, path=draft))
-            _set_mtime(draft, entry.mtime_ns)
-            saved.add(name)
-    return sorted(saved)
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    """Or the error would be taken for the store's."""
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(f"{name}: {error.strerror}.") from None
 
 
 def _give_to_owner_of(path: Path, draft: Path) -> None:

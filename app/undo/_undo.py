@@ -19,7 +19,7 @@ from ._obstacles import EDITED, IN_THE_WAY, find_obstacles
 from ._open_files import FileId, id_of
 from ._overlap import working_in
 from ._plan import UndoPlan
-from ._playback import VERSIONS_FOLDER, play, save_versions, stage
+from ._playback import VERSIONS_FOLDER, play, stage
 from ._recovery import note_what_is_found
 from ._report import UndoReport, report_on
 from ._spares import make_spares
@@ -141,6 +141,12 @@ class NewUndo(Undo):
             self.notes += [f"What is left of a damaged store is kept in {path}" for path in damaged_stores()]
         for earlier in logs_of(past.id, past.workspace) if plan.lost else ():
             self.notes += [f"{move.name} is for now at {earlier.slot_of(move)}" for move in earlier.stranded()]
+        in_sight |= self._versions.keys()
+        if older := sorted({name for name, entry in authors.uncovered if entry.content not in in_sight}):
+            self.notes.append(
+                f"These look older than the run, which later changed or deleted them: {some_of(older, 20)}. They do "
+                "not come back, but after the undo --recover writes them out."
+            )
         if unseen := plan.unseen():
             self.notes.append(f"Not looked into, so what is in them stays as it is: {some_of(unseen, 20)}")
         self.notes += [f"The run {other} has worked in this workspace too." for other in sorted(authors.other_runs)]
@@ -167,6 +173,8 @@ class NewUndo(Undo):
         self.record["before"] = self._snapshots.keep(self._now)
         if self._target != self._snapshots.listing(self.record["digest"]):
             self.log.restore_points.append(self._snapshots.keep(self._target))
+        taken = (record.get("digest") for record in journal.records if record["type"] in ("snapshot", "given"))
+        self.log.history = list(dict.fromkeys(filter(None, taken)))
         self._unmoved = {place.name for index in held if (place := planned[index].before)}
         self.log.moves = []
         self.log.problems = left.failed | {change.name: why for change, why in left.kept.items()}
@@ -179,8 +187,7 @@ class NewUndo(Undo):
                 elif self._now[move.before.name].kind == "folder":  # it stays, but things may leave it
                     folder = move.before._replace(kind="folder")
                     self.log.add(Move(folder, folder._replace(mtime_ns=UNKNOWN)), "")
-            with_store(lambda store: stage(self.log, self._target, store))
-            saved = save_versions(self.log, self._versions.values())
+            saved = with_store(lambda store: stage(self.log, self._target, self._versions.values(), store))
         except (OSError, ConfigError) as error:
             raise ConfigError(f"Nothing was undone, since the files could not be made ready. {error}") from None
         self.notes = left.notes

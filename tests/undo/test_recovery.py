@@ -708,6 +708,68 @@ async def test_what_the_person_added_between_requests_can_be_recovered_too(works
     assert [texts(copy) for copy in copies] == [{"notes": "rewritten"}, {}, {"notes": "mine"}]
 
 
+async def _requests_doing(*actions):
+    """A conversation with one request for each action."""
+    async with Session(agent_doing(*actions)) as session:
+        for number in range(len(actions)):
+            session.agent.llm.calls = [number]
+            await session.send(f"Request {number}")
+    return StoredRun.find(session.id)
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_all_that_any_snapshot_held_can_be_had_after_undos_and_more_work(seed, workspace, tmp_path):
+    draw, seen = random.Random(seed), set()
+
+    def scribble():
+        write(workspace, {name: draw.randbytes(9).hex() for name in draw.sample(["a", "b", "c/d", "c/e"], 2)})
+        (workspace / draw.choice(["a", "b", "c/d"])).unlink(missing_ok=True)
+        seen.update(texts(workspace).values())
+
+    async with Session(agent_doing(scribble)) as session:
+        for number in range(6):
+            session.agent.llm.calls = [0]
+            await session.send(f"Request {number}")
+            if number % 3 == 2:
+                await session.undo(follow_up=draw.random() < 0.5)
+    StoredRun.find(session.id).recover(tmp_path / "out")
+    assert set(texts(tmp_path / "out").values()) == seen
+
+
+async def test_an_old_file_that_only_a_later_snapshot_saw_is_named_and_recovered(workspace, tmp_path):
+    write(workspace, {".git/HEAD": "main", ".git/object": "history"})
+    os.utime(workspace / ".git/object", (1, 1))
+
+    def rename():
+        (workspace / ".git").rename(workspace / "old")
+        write(workspace, {"scratch": "the run's own"})
+
+    run = await _requests_doing(rename, lambda: [(workspace / name).unlink() for name in ("old/object", "scratch")])
+    [note] = [note for note in undo().notes if note.startswith("These look older")]
+    assert ": old/object. " in note
+    run.recover(tmp_path / "out")
+    [folder] = (tmp_path / "out").glob("in-between-*")
+    assert texts(folder) == {"old/object": "history", "scratch": "the run's own"}
+
+
+async def test_an_undo_that_finds_no_room_leaves_no_file_behind(workspace, monkeypatch):
+    def write_entry(store, entry, path):
+        _writing.write_entry(store, entry, path)
+        if _playback.VERSIONS_FOLDER in str(path.resolve()):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(workspace, {"notes": "original"})
+    async with Session(agent_doing(lambda: write(workspace, {"notes": "rewritten"}))) as session:
+        await session.send("First")
+        write(workspace, {"notes": "mine"})
+        session.agent.llm.calls = [0]
+        await session.send("Second")
+    monkeypatch.setattr(_playback, "write_entry", write_entry)
+    with pytest.raises(ConfigError, match=r"Nothing was undone.* notes: No space"):
+        undo()
+    assert texts(home_folder() / "undo") == {}
+
+
 async def test_no_spare_in_a_linked_folder_lies_beside_its_journal(workspace, monkeypatch):
     monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
     write(workspace, {".venv/chats.db": "rows", ".venv/chats.db-wal": "more"})

@@ -114,6 +114,7 @@ export const SENTENCES = {
   "These spares are hard links. They guard against deletion, but writing over a file or its spare, as `shred` does, changes both: {}": "以下备份是硬链接，可防删除；但覆盖写入文件或其备份（如 `shred`）会同时改变两者：{1}",
   "These have no spare: {}. Copy them before you start a program that moves or clears their folder.": "以下文件没有备份：{1}。启动会移动或清理其所在文件夹的程序之前，请先复制它们。",
   "An open Python has its variables set aside too. An open shell keeps its own.": "已打开的 Python 的变量也会被移出保留。已打开的 shell 的变量保持不变。",
+  "These look older than the run, which later changed or deleted them: {}. They do not come back, but after the undo --recover writes them out.": "以下文件似乎早于此任务，之后被它修改或删除：{1}。它们不会恢复，但撤销之后可用 --recover 导出。",
   "What was set aside is in {}": "移出保留的文件在 {1}",
   "Folders that stay, since they hold other files or are in use: {}": "以下文件夹中还有其他文件或正被使用，因此保留：{1}",
   "Not looked into, so what is in them stays as it is: {}": "以下内容未被检查，其中的文件保持原样：{1}",
