@@ -17,10 +17,12 @@ from .._disk import SCRATCH_FOLDER, write_atomically
 from .._safe_disk import can_rename, folded, is_folder, pinned, sync
 from ..config import home_folder
 from ..exceptions import ConfigError
-from ..journal import Past, Record, is_redo
+from ..journal import Past, Record, is_redo, path_of, read_records
 from ..snapshots import parents
 
 FORMAT = 1
+_MARK = ".mounted"
+"""It lies beside the runs' undo folders, and tells their disk from the bare folder that it is mounted on."""
 _LONGEST_SLOT_NAME = 500
 """In bytes. A slot lies deeper than its file did, and must not pass the system's limit for a path."""
 Side = Literal["before", "after"]
@@ -80,7 +82,14 @@ def undo_folder(run_id: str) -> Path:
 def has_had_an_undo(run_id: str) -> bool:
     """Until the person deletes what it set aside, the run's snapshots are kept too. A disk that is away cannot tell."""
     folder = undo_folder(run_id)
-    return folder.exists() or any(path.is_symlink() and not path.exists() for path in (folder, folder.parent))
+    if folder.exists() or any(path.is_symlink() and not path.exists() for path in (folder, folder.parent)):
+        return True
+    if not folder.parent.exists() or folder.with_name(_MARK).exists():
+        return False
+    try:
+        return any("moves" in record for record in read_records(path_of(run_id))[0])
+    except ConfigError:
+        return path_of(run_id).exists()
 
 
 class MoveLog:
@@ -212,6 +221,7 @@ class MoveLog:
         with suppress(OSError):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _make_undo_folder(self.folder.parent)
+            (self._all_undos / _MARK).touch()
         with suppress(OSError), self._all_undos.with_name(".gitignore").open("x") as file:
             file.write("/undo/\n")  # no more than this, since `git clean -X` takes all that is ignored
 

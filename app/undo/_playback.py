@@ -20,6 +20,7 @@ from ._obstacles import IN_THE_WAY, NOT_EMPTY, OPEN, find_obstacles, is_unlistab
 
 VERSIONS_FOLDER = "your-versions"
 VANISHED = "it was deleted while the undo was unfinished (a new undo restores what the snapshots hold)"
+EMPTIED = "it was deleted while the undo was unfinished (look for it with --recover, and among the spares)"
 
 
 def stage(log: MoveLog, target: Listing, versions: Iterable[tuple[str, Entry]], store: Store) -> list[str]:
@@ -47,6 +48,8 @@ def stage(log: MoveLog, target: Listing, versions: Iterable[tuple[str, Entry]], 
         if move.after and not move.before and move.after.kind == "file":
             with suppress(OSError), pinned(log.slot_of(move)) as slot, slot.open("rb") as file:
                 os.fsync(file.fileno())
+    if any(move.is_folder and not move.before for move in log.moves):
+        _sync_disks(log)
     return sorted({name for name, _ in saved})
 
 
@@ -86,6 +89,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     log.finished = None
     log.save()
     going = [index for index in log.remaining(side) if index not in failed]
+    emptied = [index for index in everything if side == "after" and _has_left_its_slot(log, log.moves[index])]
     for together in _in_groups(log, _in_order(log, going, opposite(side))[::-1], opposite(side)):
         if reason := _take_out_together(log, [log.moves[index] for index in together]):
             failed |= dict.fromkeys(together, reason)
@@ -101,6 +105,7 @@ def play(log: MoveLog, side: Side, overwrite: bool) -> dict[int, str]:
     for index in everything if was_cut_short else going:
         if _has_vanished(log, log.moves[index], side):
             failed.setdefault(index, VANISHED)
+    failed = dict.fromkeys(emptied, EMPTIED) | failed
     forced = set(going) - failed.keys()
     for index in _in_order(log, everything, side)[::-1]:
         if reason := _set_attributes(log, log.moves[index], overwrite and index in forced):
@@ -162,6 +167,12 @@ def _has_vanished(log: MoveLog, move: Move, side: Side) -> bool:
     """By the log it has arrived."""
     place = move.place(side)
     return bool(place and move.at == side and not move.stays and not os.path.lexists(log.workspace / place.name))
+
+
+def _has_left_its_slot(log: MoveLog, move: Move) -> bool:
+    """By the log it has been set aside."""
+    is_set_aside = move.at == "after" and not move.after and not move.is_folder
+    return is_set_aside and not log.is_in_slot(move) and not log.has_home_copy(move)
 
 
 def _take_out_together(log: MoveLog, moves: list[Move]) -> str | None:

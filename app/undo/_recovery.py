@@ -31,12 +31,11 @@ def recover(run_id: str, folder: Path) -> dict[Path, Gaps | None]:
 
     One whose snapshot is gone is not made, and has None. The journal is not read, since it may be damaged.
     """
-    logs = sorted(logs_of(run_id, folder), key=lambda log: log.found)
-    if not (found := sorted({each for log in logs for each in log.found})):
+    if not (logs := sorted(logs_of(run_id, folder), key=lambda log: log.found)):
         raise ConfigError(f"No undo of the run {run_id} is on record in {undo_folder(run_id)}.")
     digests = {
         f"{number}-{datetime.fromtimestamp(moment):%Y%m%d-%H%M%S}": digest
-        for number, (moment, digest) in enumerate(found, 1)
+        for number, (moment, digest) in enumerate(sorted({each for log in logs for each in log.found}), 1)
     }
     points = dict.fromkeys(point for log in logs for point in log.restore_points)
     digests |= {f"restore-point-{number}": digest for number, digest in enumerate(points, 1)}

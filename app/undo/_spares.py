@@ -8,7 +8,7 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path
@@ -18,6 +18,7 @@ from .._disk import CACHE_FOLDERS, SCRATCH_FOLDER
 from .._safe_disk import copy, is_folder, pinned, sync
 from .._text import some_of
 from ..config import home_folder, private_places
+from ..snapshots import is_below
 from ._databases import database_of
 from ._moves import MoveLog, Side
 from ._obstacles import find_obstacles
@@ -30,7 +31,7 @@ def make_spares(log: MoveLog, side: Side, left: set[str], begun: float) -> list[
     """Once that snapshot is taken, since `begun`. `left` are known not to go back. Returns what to tell the person."""
     group, folders, linked, lacking = f"spares-{secrets.token_hex(3)}", set(), [], []
     log.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    free, exposed = shutil.disk_usage(log.folder).free, _beyond_a_links_help(log, side, left)
+    free, is_beyond_a_links_help = shutil.disk_usage(log.folder).free, _beyond_a_links_help(log, side, left)
     rooms = {True: min(_MAX_EXPOSED_BYTES, free // 3), False: min(_MAX_COPIED_BYTES, free // 10)}
     private, reserves = set(private_places()), dict[Path, int]()
 
@@ -50,7 +51,7 @@ def make_spares(log: MoveLog, side: Side, left: set[str], begun: float) -> list[
         own_place = Path(f"{number}-aside", name)
         place = Path(name) if path == log.workspace / name and not database_of(name) else own_place
         # A link sets the change time, by which a config is known to be the person's.
-        if is_copied(size, path, place, name in exposed):
+        if is_copied(size, path, place, is_beyond_a_links_help(name)):
             continue
         if path in private:  # a link might lie where the sandbox can read it
             lacking.append(name)
@@ -98,12 +99,15 @@ def _notes(folders: set[Path], linked: list[str], lacking: list[str]) -> list[st
     return notes
 
 
-def _beyond_a_links_help(log: MoveLog, side: Side, left: set[str]) -> set[str]:
+def _beyond_a_links_help(log: MoveLog, side: Side, left: set[str]) -> Callable[[str], bool]:
     """One that should move and cannot is the likeliest to be written over. A link inside the workspace goes with it."""
     moves = {index: log.moves[index] for index in log.remaining(side)}
     stuck = find_obstacles(log, side, False)
-    at_risk = (move for index, move in moves.items() if index in stuck or (log.home_copy_of(move) and move.place(side)))
-    return left | {place.name for move in at_risk for place in (move.before, move.after) if place}
+    at_risk = (move for index, move in moves.items() if index in stuck or log.home_copy_of(move))
+    places = [place for move in at_risk for place in (move.before, move.after) if place]
+    names = left | {place.name for place in places}
+    moved_whole = {place.name for place in places if place.kind == "unseen"}
+    return lambda name: name in names or is_below(name, moved_whole)
 
 
 def _link(source: Path, target: Path, reserve: int) -> None:

@@ -770,6 +770,52 @@ async def test_an_undo_that_finds_no_room_leaves_no_file_behind(workspace, monke
     assert texts(home_folder() / "undo") == {}
 
 
+@pytest.mark.parametrize("is_set_aside", [False, True])
+async def test_what_a_killed_undo_left_on_another_disk_has_a_copy_in_the_home(workspace, monkeypatch, is_set_aside):
+    def put_in(log, move):
+        raise KeyboardInterrupt
+
+    def act():
+        write(workspace, {"film": "key"}) if is_set_aside else (workspace / ".git").rename(workspace / "old")
+
+    monkeypatch.setattr(
+        "surehand.undo._moves.can_rename", lambda *paths: len({path.is_relative_to(workspace) for path in paths}) == 1
+    )
+    monkeypatch.setattr(snapshots, "holds_a_secret", lambda data: data.startswith(b"key"))
+    monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
+    write(workspace, {".git/pack": "history" if is_set_aside else "key"})
+    await run_doing(workspace, act)
+    with monkeypatch.context() as killing, suppress(KeyboardInterrupt):
+        killing.setattr(_playback, "_put_in", put_in)
+        undo()
+    shutil.rmtree(workspace / ".surehand")
+    assert list(undo().failed) == ["film" if is_set_aside else ".git"]
+    assert "key" in spares()
+
+
+async def test_an_undone_run_is_kept_while_the_disk_of_its_undo_is_away(workspace, tmp_path):
+    never_undone = StoredRun.find((await run_doing(workspace)).run_id)
+    run = StoredRun.find((await run_doing(workspace, (workspace / "made").touch)).run_id)
+    undo(run.id)
+    (folder := home_folder() / "undo").rename(tmp_path / "disk")
+    folder.mkdir()
+    assert run.has_had_an_undo and not never_undone.has_had_an_undo
+    (tmp_path / "disk").replace(folder)
+    shutil.rmtree(folder / run.id)
+    assert not run.has_had_an_undo
+
+
+async def test_the_restore_point_is_recovered_though_the_undo_had_no_room(workspace, tmp_path, monkeypatch):
+    def take(self, first):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(workspace, {"notes": "original"})
+    run = StoredRun.find((await run_doing(workspace, (workspace / "notes").unlink)).run_id)
+    monkeypatch.setattr(snapshots.Snapshots, "take_with_large_files", take)
+    undo()
+    assert [texts(copy) for copy in run.recover(tmp_path / "out")] == [{"notes": "original"}]
+
+
 async def test_no_spare_in_a_linked_folder_lies_beside_its_journal(workspace, monkeypatch):
     monkeypatch.setattr(_spares, "_MAX_COPIED_BYTES", 0)
     write(workspace, {".venv/chats.db": "rows", ".venv/chats.db-wal": "more"})
