@@ -126,6 +126,8 @@ class PastSnapshot:
     """The steps that were worked on just before it, and failed or were stopped."""
     left_work_running: bool = False
     """A background job or a thread could still change files after it."""
+    disks: list[str] = field(default_factory=list)
+    """Where in the workspace one was mounted."""
 
 
 @dataclass
@@ -368,6 +370,7 @@ class Past:
                 facts = (record["time"], self.last_sign_of_life, self.calls_made)
                 self.snapshots.append(snapshot := PastSnapshot(record["n"], record["digest"], when, completed, *facts))
                 snapshot.left_work_running = record.get("left_work_running", False)
+                snapshot.disks = record.get("disks", [])
                 if when == "step" and (main := self.main) and main.plan:
                     snapshot.steps, snapshot.unfinished = list(main.plan.steps), main.begun - set(completed)
                     main.begun = set()

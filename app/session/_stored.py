@@ -22,6 +22,7 @@ from ..undo import (
     has_had_an_undo,
     has_live_work,
     has_unlogged_undo,
+    logs_of,
     plan_redo,
     plan_undo,
     recover,
@@ -172,10 +173,17 @@ class StoredRun:
         try:
             with lock_for(self.path).acquire(blocking=False):
                 was_undone = self.has_had_an_undo
-                with suppress(ConfigError):
+                try:
                     if unfinished_log(self.read()):
                         return f"An undo of {self.id} was cut short, so it was kept. To finish: surehand undo {self.id}"
                     was_undone = was_undone or has_unlogged_undo(read_records(self.path)[0])
+                except ConfigError:
+                    if any(not log.finished for log in logs_of(self.id, Path())):
+                        return (
+                            f"An undo of {self.id} was cut short and its journal is damaged, so it was kept. Copy out "
+                            f"your files with `surehand undo {self.id} --recover DIR`, and then delete "
+                            f"{undo_folder(self.id)}."
+                        )
                 if is_pruned and was_undone:
                     return (
                         f"{self.id} was kept, since it was undone, and only its snapshots may hold what the undo "

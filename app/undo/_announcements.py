@@ -12,7 +12,9 @@ from pydantic import TypeAdapter
 from .._disk import write_atomically
 from .._text import some_of
 from ..config import home_folder
-from ..journal import is_held
+from ..exceptions import ConfigError
+from ..journal import Past, is_held, path_of
+from ._moves import unfinished_log
 from ._overlap import overlap
 
 _KEPT, _NAMED = 200, 60
@@ -28,6 +30,7 @@ class Announcement(NamedTuple):
     """The run that was undone or redone, whose history went along with the files."""
     only_copies: str = ""
     """What it put in place that no snapshot holds."""
+    has_ended: bool = True
 
 
 _LIST = TypeAdapter(list[Announcement])
@@ -62,9 +65,12 @@ def announce(
     only_copies: list[str],
     in_place_of: float = 0,
 ) -> float:
-    """Under the lock that undos share. `workspaces` are the paths that one folder has had. Returns its time."""
+    """Under the lock that undos share. `workspaces` are the paths that one folder has had. Returns its time.
+
+    An undo is announced as it begins, and again, in place of that, when it has ended.
+    """
     reasons, now = some_of([f"{name} ({why})" for name, why in left.items()], _NAMED), time.time()
-    facts = (some_of(changed, _NAMED), reasons, run_id, some_of(only_copies))
+    facts = (some_of(changed, _NAMED), reasons, run_id, some_of(only_copies), bool(in_place_of))
     new = (Announcement(workspace, now, *facts) for workspace in workspaces)
     undos = [*(each for each in _read() if each.time != in_place_of), *new][-_KEPT:]
     try:
@@ -89,3 +95,12 @@ def undos_since(moment: float, workspaces: Collection[Path]) -> list[Announcemen
             later = (each for each in _read() if each.time > moment)
             return [each for each in later if any(overlap(own, Path(each.workspace)) for own in workspaces)]
     return []
+
+
+def half_undone_runs(workspace: Path) -> list[str]:
+    latest, found = {each.run_id: each for each in undos_since(0, [workspace])}, []
+    for run_id, announcement in latest.items():
+        with suppress(OSError, ConfigError):
+            if not announcement.has_ended and not is_held(path := path_of(run_id)) and unfinished_log(Past.read(path)):
+                found.append(run_id)
+    return found

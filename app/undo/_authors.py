@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
-from posixpath import dirname
 
 from ..exceptions import ConfigError
 from ..journal import CLOCK_LAG, TIME_ROUNDING, Past, PastSnapshot, Record, is_held, path_of
-from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Snapshots, agree, differences, is_below, parents
+from ..snapshots import UNKNOWN, Entry, Listing, MissingSnapshot, Snapshots, differences, is_below, parents
 from ._databases import databases_among
 from ._moves import MoveLog, undo_in_effect
 from ._obstacles import EDITED
+from ._open_files import disks_inside
 from ._overlap import runs_beside
 
 Period = tuple[PastSnapshot, PastSnapshot]
-_AWAY = "an empty folder has taken the place of its own, as when a disk is unmounted"
+AWAY = "a disk has been mounted or unmounted there since"
 
 
 @dataclass
@@ -43,9 +43,11 @@ class Authors:
 def find_authors(past: Past, records: list[Record], to: PastSnapshot, now: Listing) -> Authors:
     authors = _authors_before_undos(past, records, to, now)
     last = next(snapshot for snapshot in reversed(past.snapshots) if snapshot.when not in ("undo", "redo"))
-    if last.when in ("end", "closed"):
-        away = _swapped_for_empty_folders(Snapshots(past.id, past.workspace).listing(last.digest), now)
-        authors.by_others |= {name: _AWAY for name in authors.start if away and is_below(name, away)}
+    for folder in set(last.disks) ^ set(disks_inside(past.workspace)):
+        seen = Snapshots(past.id, past.workspace).listing(last.digest)
+        # In a workspace that was copied, or that a container sees, the same files lie on other disks.
+        if not any(name.startswith(folder) and entry.is_file and name in now for name, entry in seen.items()):
+            authors.by_others |= {name: AWAY for name in {*authors.start, *now} if f"{name}/".startswith(folder)}
     return authors
 
 
@@ -125,15 +127,6 @@ def _note_pause(authors: Authors, began: float, ended: float, seen: set[int]) ->
         began, _, seen_earlier = authors.pauses.pop()
         seen = seen | seen_earlier
     authors.pauses.append((began, ended, seen))
-
-
-def _swapped_for_empty_folders(before: Listing, after: Listing) -> set[str]:
-    """What went back into one would be hidden once its disk returns. In a copied workspace, every inode is new."""
-    folders = {name for name, entry in after.items() if entry.kind == "folder" == _kind(before, name)}
-    swapped = {name for name in folders if not agree(before[name].inode, after[name].inode)}
-    if swapped and any(name in before and before[name].inode == entry.inode for name, entry in after.items()):
-        return swapped - set(map(dirname, after))
-    return set()
 
 
 def _kind(listing: Listing, name: str) -> str | None:
@@ -258,11 +251,13 @@ def _also_changed_by(other: Past, past: Past, period: Period, changed: set[str],
 
 
 def _moved_by_undos(run: Past, began: float, ended: float) -> Iterator[str]:
+    """Only its log tells when an undo that was cut short was finished."""
     for record in run.records:
-        if "moves" in record and began <= record["time"] <= ended:
+        if "moves" in record and record["time"] <= ended:
             with suppress(ConfigError):
-                for move in MoveLog.read(run.id, record["moves"], run.workspace).moves:
-                    yield from (place.name for place in (move.before, move.after) if place)
+                log = MoveLog.read(run.id, record["moves"], run.workspace)
+                if began <= record["time"] or any(began <= moment <= ended for moment, _ in log.found):
+                    yield from (place.name for move in log.moves for place in (move.before, move.after) if place)
 
 
 def _name_in(past: Past, other: Past, name: str) -> str:

@@ -11,9 +11,11 @@ from .._threads import in_thread
 from ..exceptions import ConfigError
 from ..journal import JournalWriter
 from ..snapshots import Snapshots, expire_snapshots
+from ._announcements import half_undone_runs
 from ._authors import changed_by_the_run
 from ._live_work import LiveWork, has_work_running
 from ._moves import has_had_an_undo, refuse_if_half_undone
+from ._open_files import disks_inside
 from ._overlap import runs_met, start_working, stop_working
 from ._replay_guard import refuse_to_replay_over_only_copies
 
@@ -52,7 +54,12 @@ class Checkpoints:
             runs_on = when == "end" and await in_thread(lambda: has_work_running(self._run_id))
             digest, news = await in_thread(self._snapshots.take)
             self._journal.write(
-                "snapshot", digest=digest, when=when, completed=list(completed), left_work_running=runs_on
+                "snapshot",
+                digest=digest,
+                when=when,
+                completed=list(completed),
+                left_work_running=runs_on,
+                disks=disks_inside(self._workspace),
             )
             self._left_work_running = runs_on
             self.recent_scan = self._snapshots.tree if when == "step" else None
@@ -81,13 +88,18 @@ class Checkpoints:
         return [*names, *(path.as_posix() for path in inside)]
 
     async def overlaps(self) -> list[str]:
-        """Notes that the run is at work, and warns of each other run that it has met in its workspace."""
+        """Notes that the run is at work, and warns of each other run that has worked beside it, or lies half undone."""
         if not self._snapshots:
             return []
         if not self._is_working:
             self._is_working = True
             await in_thread(lambda: start_working(self._run_id, self._workspace))
-        return [
+        unfinished = [
+            f"An undo of the run {other} was cut short, so some of this workspace's files may not be in their "
+            f"places. Finish it with `surehand undo {other}`, or add --redo to take it back."
+            for other in await in_thread(lambda: half_undone_runs(self._workspace))
+        ]
+        return unfinished + [
             f"The run {other} worked in this workspace at the same time. Each may have changed the other's "
             "files, and undo keeps those that it cannot tell apart."
             for other in runs_met(self._run_id)

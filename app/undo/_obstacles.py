@@ -13,7 +13,7 @@ from ..snapshots import parents
 from ._databases import database_of, parted_from_its_database
 from ._live_work import pids_of
 from ._moves import Move, MoveLog, Place, Side
-from ._open_files import OpenFiles, has_a_disk_inside
+from ._open_files import OpenFiles, disks_inside
 
 EDITED = "it was edited since"
 GONE = "it is no longer at"
@@ -107,7 +107,7 @@ def _own_obstacle(log: MoveLog, move: Move, source: Place | None, side: Side, ov
         return f"{GONE} {source.name}" if is_needed else None
     except OSError as error:
         return error.strerror
-    if source.kind == "unseen" and not move.place(side) and has_a_disk_inside(path):
+    if source.kind == "unseen" and not move.place(side) and disks_inside(path):
         return "a disk is mounted inside it"  # it would go along, and be emptied with the undo's folder
     if source.kind in ("folder", "unseen"):
         return EDITED if source.kind == "folder" and not stat.S_ISDIR(found.st_mode) else None

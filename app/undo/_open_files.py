@@ -54,10 +54,15 @@ def unfinished_files(pid: int, moving: Container[FileId]) -> Iterator[str]:
                     yield name
 
 
-def has_a_disk_inside(folder: Path) -> bool:
+def disks_inside(folder: Path) -> list[str]:
+    """Where they are mounted, as "a/b/", or as "" for the folder itself."""
     import psutil
 
-    return any(Path(disk.mountpoint).is_relative_to(folder) for disk in psutil.disk_partitions(all=True))
+    with suppress(OSError):
+        places = {Path(disk.mountpoint) for disk in psutil.disk_partitions(all=True)}
+        inside = (place.relative_to(folder) for place in places if place.is_relative_to(folder))
+        return sorted("".join(f"{part}/" for part in place.parts) for place in inside)
+    return []
 
 
 def id_of(path: Path) -> FileId:

@@ -1,6 +1,7 @@
 """An undo or a redo that is ready: to be previewed, and then carried out."""
 
 import secrets
+from contextlib import suppress
 
 from filelock import FileLock
 
@@ -10,7 +11,7 @@ from ..exceptions import ConfigError
 from ..journal import JournalFile, Past, PastSnapshot, Record
 from ..snapshots import DAMAGED, UNKNOWN, Listing, Snapshots, check_the_store, damaged_stores, with_store
 from ._announcements import announce, undo_lock_path, withdraw
-from ._authors import Authors
+from ._authors import AWAY, Authors
 from ._databases import database_of
 from ._home_copies import make_home_copies
 from ._live_work import has_processes, make_way, refuse_to_disturb_work, running_programs, work_of_others
@@ -100,6 +101,9 @@ class Undo:
             log.save()
             facts = {"moves": log.name, "side": self.side, "workspace": str(log.workspace)}
             journal.append(self.record | facts, sync=True)
+        else:
+            with suppress(OSError):
+                journal.path.touch()  # other runs find those that worked beside them by this time
         failed = play(log, self.side, overwrite)
         uncopied = make_home_copies(log)
         hard = {index: why for index, why in failed.items() if overwrite or why not in (EDITED, IN_THE_WAY)}
@@ -167,6 +171,11 @@ class NewUndo(Undo):
     def _carry_out(self, journal: JournalFile, overwrite: bool) -> UndoReport:
         assert self.record
         held, planned = self._obstacles(overwrite), self.log.moves
+        if away := sorted(planned[index].name for index, why in held.items() if why == AWAY):
+            raise ConfigError(
+                f"Nothing was undone, since a disk has been mounted or unmounted where {some_of(away)} would be. "
+                "Mount it as it was during the run, and ask again. If it is gone for good, add --force."
+            )
         left = self._report(list(range(len(planned))), held, self._obstacles(True))
         if self.is_repeat and not left.changes:
             return left

@@ -10,10 +10,23 @@ import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from product import FIXTURES
-from undoing import agent_doing, cut_journal, is_whole, killed_after, redo, run_doing, state_of, texts, undo, write
+from undoing import (
+    Killed,
+    agent_doing,
+    cut_journal,
+    is_whole,
+    killed_after,
+    redo,
+    run_doing,
+    state_of,
+    texts,
+    undo,
+    write,
+)
 
 from surehand._scan import birth_time
 from surehand.exceptions import ConfigError
@@ -26,6 +39,7 @@ from surehand.snapshots import damaged_stores
 from surehand.snapshots._packing import digest_of
 from surehand.snapshots._snapshots import Snapshots, forget_runs
 from surehand.snapshots._store import store_path
+from surehand.undo import _playback, undo_folder
 
 
 def in_the_store(statement):
@@ -141,6 +155,59 @@ async def test_a_half_undone_run_is_neither_resumed_nor_deleted(workspace, produ
     assert "so it was kept" in product.run("runs", "--delete", run_id).err
     assert is_whole(redo())
     assert texts(workspace) == files
+
+
+async def half_undone(workspace):
+    write(workspace, {f"old/{number}": str(number) for number in range(40)})
+    run_id = (await run_doing(workspace, lambda: (workspace / "old").rename(workspace / "new"))).run_id
+    real_move, moves = _playback._move, itertools.count()
+
+    def move(*places, **options):
+        if next(moves) == 20:
+            raise Killed
+        real_move(*places, **options)
+
+    with patch.object(_playback, "_move", move), pytest.raises(Killed):
+        undo()
+    assert len(texts(workspace)) == 20
+    return run_id
+
+
+async def test_another_run_is_warned_of_a_half_undone_workspace(workspace, tmp_path):
+    run_id = await half_undone(workspace)
+    [warning] = (await run_doing(workspace)).warnings
+    assert f"surehand undo {run_id}" in warning
+    assert not (await run_doing(tmp_path / "elsewhere")).warnings
+    assert is_whole(undo(run_id))
+    assert not (await run_doing(workspace)).warnings
+
+
+async def test_an_undo_that_was_finished_during_another_run_is_not_that_runs_work(workspace):
+    run_id = await half_undone(workspace)
+    os.utime(find_run(run_id), (0, 0))
+    agent = agent_doing(lambda: write(workspace, {"made": "new"}))
+    ask = agent.llm.ask_tool
+
+    async def ask_after_an_undo(**request):
+        if (workspace / "made").exists() and (workspace / "new").exists():
+            await asyncio.to_thread(undo, run_id)
+        return await ask(**request)
+
+    agent.llm.ask_tool = ask_after_an_undo
+    async with Run(workspace=workspace, journal=True, on_event=lambda event: None):
+        result = await agent.run("Go.")
+    undo(result.run_id)
+    assert texts(workspace) == {f"old/{number}": str(number) for number in range(40)}
+
+
+async def test_a_half_undone_run_with_a_damaged_journal_is_not_deleted(workspace, tmp_path):
+    run = StoredRun.find(await half_undone(workspace))
+    run.path.write_bytes(run.path.read_bytes().replace(b"Go.", b"No."))
+    assert "--recover" in delete_runs([run])[0]
+    assert max(len(texts(copy)) for copy in run.recover(tmp_path / "recovered")) == 40
+    shutil.rmtree(undo_folder(run.id))
+    delete_runs([run])
+    assert not run.exists
 
 
 async def test_follow_ups_are_undone_one_by_one_and_come_back_in_order(workspace):

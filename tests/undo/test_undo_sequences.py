@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -126,26 +125,47 @@ async def test_a_file_that_was_attached_midway_stays_when_the_run_moves_it(works
     assert texts(workspace) == {"in/late": "mine"}
 
 
-async def test_nothing_goes_back_into_the_folder_of_a_disk_that_is_away(workspace, tmp_path):
-    write(workspace, {"usb/photo": "mine"})
-    await run_doing(workspace, lambda: (workspace / "usb/photo").rename(workspace / "photo"))
+@pytest.mark.parametrize("is_killed", [False, True])
+@pytest.mark.parametrize("beneath", [{}, {"usb/NOT MOUNTED": "stub"}])
+async def test_nothing_goes_back_into_the_folder_of_a_disk_that_is_away(
+    workspace, tmp_path, monkeypatch, is_killed, beneath
+):
+    write(workspace, {"usb/photo": "mine", "usb/other": "mine too"})
+    disks = [usb := SimpleNamespace(mountpoint=f"{workspace}/usb")]
+    monkeypatch.setattr("psutil.disk_partitions", lambda **_: disks)
+    result = await run_doing(workspace, lambda: (workspace / "usb/photo").rename(workspace / "photo"))
+    if is_killed:
+        cut_journal(result.run_id, "result")
     (workspace / "usb").rename(tmp_path / "disk")
     (workspace / "usb").mkdir()
-    assert not is_whole(undo())
-    assert texts(workspace) == {"photo": "mine"}
-    (tmp_path / "disk").replace(workspace / "usb")
+    write(workspace, beneath)
+    disks.clear()
+    with pytest.raises(ConfigError, match=r"unmounted where .*usb/photo"):
+        undo()
+    assert texts(workspace) == {"photo": "mine"} | beneath
+    shutil.rmtree(workspace / "usb")
+    (tmp_path / "disk").rename(workspace / "usb")
+    disks.append(usb)
     assert is_whole(undo())
+    assert texts(workspace) == {"usb/photo": "mine", "usb/other": "mine too"}
+
+
+async def test_a_forced_undo_goes_on_without_a_disk_that_is_gone(workspace, monkeypatch):
+    write(workspace, {"usb/photo": "mine"})
+    with monkeypatch.context() as mounted:
+        mounted.setattr("psutil.disk_partitions", lambda **_: [SimpleNamespace(mountpoint=f"{workspace}/usb")])
+        await run_doing(workspace, (workspace / "usb/photo").unlink)
+    assert is_whole(undo(force=True))
     assert texts(workspace) == {"usb/photo": "mine"}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists open folders.")
-async def test_a_folder_that_a_program_has_open_stays(workspace):
-    await run_doing(workspace, (workspace / "out").mkdir)
-    folder = os.open(workspace / "out", os.O_RDONLY)
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[folder]):
-        os.close(folder)
-        undo()
-    assert (workspace / "out").is_dir()
+async def test_a_workspace_that_was_a_mount_only_in_a_container_is_undone(workspace, monkeypatch):
+    write(workspace, {"a": "old", "b": "old"})
+    with monkeypatch.context() as container:
+        container.setattr("psutil.disk_partitions", lambda **_: [SimpleNamespace(mountpoint=str(workspace))])
+        await run_doing(workspace, (workspace / "a").unlink)
+    assert is_whole(undo())
+    assert texts(workspace) == {"a": "old", "b": "old"}
 
 
 async def test_a_folder_with_a_disk_inside_is_not_set_aside(workspace, monkeypatch):
