@@ -161,11 +161,19 @@ class Environments:
             self.latest = key
 
 
-def start_over(namespace: dict[str, Any], environments: Environments) -> None:
-    """After an undo. Nothing is dropped: it may be an only copy, and closing a database would write to its files."""
+def start_over(mains: list[types.ModuleType], environments: Environments) -> None:
+    """After an undo, code gets a new `__main__`, and the earlier one stays whole.
+
+    It may hold an only copy, and closing a database would write to its files. And a function of it that lacked its
+    globals could fail halfway, with a file emptied and not yet written.
+    """
     os.chdir(WORKSPACE)
-    names = [name for name in namespace if not str(name)[:2] == str(name)[-2:] == "__"]
-    namespace["before_undo"] = {name: namespace.pop(name) for name in names} | {"os.environ": dict(os.environ)}
+    earlier, main = mains[-1], types.ModuleType("__main__")
+    vars(earlier).update({"os.environ": dict(os.environ), "__builtins__": builtins})  # a module prints short
+    vars(main)["before_undo"] = vars(earlier)
+    vars(main)["__getattr__"] = functools.partial(getattr, earlier)  # pickle looks here for an earlier class
+    sys.modules["__main__"] = main
+    mains.append(main)
     environments.return_to("")
 
 
@@ -186,9 +194,10 @@ def serve() -> None:
     vars(builtins).update(names)  # so code may shadow them
     vars(builtins)["llm"] = sibling("_worker_llm").Llm(channel.call, pipes.ToolError, pipes.as_json)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    mains = [types.ModuleType("__main__")]
+    sys.modules["__main__"] = mains[0]
     vars(builtins)["__environments__"] = environments = Environments()
-    vars(builtins)["__start_over__"] = functools.partial(start_over, vars(main), environments)
+    vars(builtins)["__start_over__"] = functools.partial(start_over, mains, environments)
     sys.argv, sys.dont_write_bytecode = [""], True
     modules, fonts = EditedModules(), sibling("_chart_fonts").ChartFonts()
     sys.meta_path.insert(0, fonts)
@@ -199,7 +208,7 @@ def serve() -> None:
         modules.forget()
         describe_tool.cache_clear()  # the next step may have other tools
         fonts.has_warned = False
-        raised = attempt(code, vars(main))
+        raised = attempt(code, vars(mains[-1]))
         if channel.is_in_a_fork:
             os._exit(0)
         modules.remember()

@@ -771,6 +771,40 @@ async def test_cancelling_a_reset_does_not_end_python(workspace):
     assert "only copy" in finished.output
 
 
+EARLIER_CODE = """
+import json, pickle
+SEP, count = ",", 0
+def convert(path):
+    global count
+    text = open(path).read()
+    with open(path, "w") as file:
+        file.write(text.replace(";", SEP))
+    count += 1
+class Ledger:
+    def save(self):
+        with open("ledger", "wb") as file:
+            pickle.dump(self, file)
+        return json.dumps(type(pickle.load(open("ledger", "rb"))) is Ledger)
+ledger = Ledger()
+"""
+
+
+@pytest.mark.parametrize("undos", [1, 2])
+async def test_what_an_undo_set_aside_in_python_still_works(workspace, undos):
+    write(workspace, {"feb.csv": "a;b"})
+    session, earlier = PersistentPython(), "before_undo" + "['before_undo']" * (undos - 1)
+    await session.run(EARLIER_CODE, workspace, 60)
+    for _ in range(undos):
+        await session.reset_for_an_undo()
+        with pytest.raises(ToolError, match="before_undo"):
+            await session.run("1", workspace, 60)
+    using = f"SEP = '!'; old = {earlier}; old['convert']('feb.csv'); print(old['count'], old['ledger'].save())"
+    finished = await session.run(f"{using}; print('convert' in globals())", workspace, 60)
+    await session.close()
+    assert finished.output.split() == ["1", "true", "False"]
+    assert (workspace / "feb.csv").read_text() == "a,b"
+
+
 @pytest.mark.slow
 async def test_an_undone_modules_temporary_folder_stays(workspace):
     helper = "import tempfile; stage = tempfile.TemporaryDirectory()"
