@@ -7,9 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from ..config import home_folder
+from ._connection import is_in_place, locked
 from ._packing import unpack
 
 
@@ -18,8 +17,8 @@ def damaged_stores() -> list[Path]:
 
 
 def set_aside(path: Path, inode: int) -> None:
-    with FileLock(path.with_suffix(".lock"), mode=0o600):
-        if path.stat().st_ino == inode:  # or else another process has done it
+    with locked(path, is_shared=False):
+        if is_in_place(path, inode):  # or else another process has done it
             damaged = path.with_name(f"snapshots-damaged-{time.time_ns()}.sqlite")
             with suppress(FileNotFoundError):
                 Path(f"{path}-journal").rename(f"{damaged}-journal")

@@ -11,13 +11,14 @@ import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from ..config import config, home_folder
 from ..exceptions import ConfigError
+from ._connection import Connection, Replaced
 from ._damaged import salvaged, set_aside
 from ._listing import Entry, Listing, entry_of_format_1
 from ._packing import digest_of, pack, unpack
@@ -62,28 +63,33 @@ def store_path() -> Path:
 
 def with_store(work: Callable[["Store"], T]) -> T:
     """A damaged store is set aside, where what is still whole in it can be read, and the work starts over."""
-    path = store_path()
+    path, was_damaged = store_path(), False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            path.touch(0o600)
-        inode = path.stat().st_ino
-        try:
-            return _work_on(path, work)
-        except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise
-        except _Damaged:
-            pass
-        except UnicodeDecodeError as error:  # SQLite's complaint about a damaged schema quotes the damage
-            if b"malformed database schema" not in error.object:
-                raise
-        set_aside(path, inode)
-        return _work_on(path, work)
-    except _Damaged:
-        raise ConfigError(f"Cannot use the snapshots in {path}: the disk does not keep what is written.") from None
+        for _ in range(10):
+            try:
+                with closing(connection := Connection(path)):
+                    return work(_opened(connection))
+            except Replaced:
+                continue
+            except Exception as error:
+                if not _is_damage(error):
+                    raise
+            if was_damaged:
+                break
+            set_aside(path, connection.inode)
+            was_damaged = True
     except (sqlite3.Error, OSError) as error:
         raise ConfigError(f"Cannot use the snapshots in {path}: {getattr(error, 'strerror', error)}.") from None
+    raise ConfigError(f"Cannot use the snapshots in {path}: the disk does not keep what is written.")
+
+
+def _is_damage(error: Exception) -> bool:
+    if isinstance(error, sqlite3.DatabaseError):
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    if isinstance(error, UnicodeDecodeError):  # SQLite's complaint about a damaged schema quotes the damage
+        return b"malformed database schema" in error.object
+    return isinstance(error, _Damaged)
 
 
 def check_the_store() -> None:
@@ -103,17 +109,15 @@ def _seems_whole() -> bool:
     return not subprocess.run(command, capture_output=True).returncode
 
 
-def _work_on(path: Path, work: Callable[["Store"], T]) -> T:
-    with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as connection:
-        try:
-            store = Store(connection)
-        except sqlite3.OperationalError as error:  # a damaged header can name any format
-            raise _Damaged if error.sqlite_errorcode == sqlite3.SQLITE_ERROR else error from None
-        return work(store)
+def _opened(connection: Connection) -> "Store":
+    try:
+        return Store(connection)
+    except sqlite3.OperationalError as error:  # a damaged header can name any format
+        raise _Damaged if error.sqlite_errorcode == sqlite3.SQLITE_ERROR else error from None
 
 
 class Store:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._db = connection
         self._batch: dict[str, bytes] = {}
         self._batch_bytes = 0
@@ -123,23 +127,17 @@ class Store:
         if version < FORMAT:
             self.check()  # an upgrade would write over what is still whole
             self._db.execute("PRAGMA auto_vacuum = FULL")
-            with self._writing():
+            with self._db.writing():
                 for statements in _MIGRATIONS[self._version() :]:
                     for statement in statements:
                         self._db.execute(statement)
                 self._db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _version(self) -> int:
-        return int(self._db.execute("PRAGMA user_version").fetchone()[0])
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
-            yield
+        return int(self._db.execute("PRAGMA user_version")[0][0])
 
     def check(self) -> None:
-        if self._db.execute(_CHECK).fetchall() != [("ok",)]:
+        if self._db.execute(_CHECK) != [("ok",)]:
             raise _Damaged
 
     def has(self, digest: str) -> bool:
@@ -149,18 +147,18 @@ class Store:
         wanted = list(lacking := set(digests))
         for batch in (wanted[start : start + 500] for start in range(0, len(wanted), 500)):
             query = f"SELECT digest FROM contents WHERE digest IN ({','.join('?' * len(batch))})"
-            lacking.difference_update(digest for (digest,) in self._db.execute(query, batch).fetchall())
+            lacking.difference_update(digest for (digest,) in self._db.execute(query, batch))
         return lacking
 
     def put(self, digest: str, data: bytes) -> None:
         self._batch[digest] = packed = pack(data)
         self._batch_bytes += len(packed)
         if self._batch_bytes > _BATCH_BYTES or len(self._batch) >= _BATCH_ROWS:
-            with self._writing():
+            with self._db.writing():
                 self._write_batch()
 
     def _write_batch(self) -> None:
-        self._db.executemany("INSERT OR IGNORE INTO contents VALUES (?, ?)", self._batch.items())
+        self._db.execute_for_each("INSERT OR IGNORE INTO contents VALUES (?, ?)", self._batch.items())
         self._batch, self._batch_bytes = {}, 0
 
     def get(self, digest: str) -> bytes | None:
@@ -169,17 +167,18 @@ class Store:
 
     def verify(self, digest: str) -> bytes | None:
         """The content, if this store has it. If its copy is damaged, `with_store` starts over in a new one."""
-        row = self._db.execute("SELECT CAST(data AS BLOB) FROM contents WHERE digest = ?", [digest]).fetchone()
-        if (data := row and unpack(digest, row[0])) is None and row:
-            raise _Damaged
-        return data
+        for (packed,) in self._db.execute("SELECT CAST(data AS BLOB) FROM contents WHERE digest = ?", [digest]):
+            if (data := unpack(digest, packed)) is None:
+                raise _Damaged
+            return data
+        return None
 
     def keep(self, run_id: str, base: str | None, entries: Mapping[str, Entry | None]) -> str:
         """Stores a listing: whole, or as its differences from `base`. Returns its digest."""
         data = json.dumps({"format": FORMAT, "base": base, "entries": entries}, sort_keys=True).encode()
         self.verify(digest := digest_of(data))
         self._batch[digest] = pack(data)
-        with self._writing():
+        with self._db.writing():
             self._write_batch()
             self._db.execute(
                 "INSERT INTO kept VALUES (?, ?, ?, ?) ON CONFLICT (run, listing) "
@@ -206,23 +205,21 @@ class Store:
     def latest(self, workspace: Path) -> Listing:
         """The files of a workspace's last snapshot, but for those that had only just changed."""
         query = "SELECT listing, settled FROM latest WHERE workspace = ?"
-        if row := self._db.execute(query, [os.fsencode(workspace)]).fetchone():
+        for digest, settled in self._db.execute(query, [os.fsencode(workspace)]):
             with suppress(MissingSnapshot):
-                entries = self.listing(row[0]).items()
-                return {name: e for name, e in entries if e.kind == "file" and max(e.mtime_ns, e.ctime_ns) < row[1]}
+                entries = self.listing(digest).items()
+                return {name: e for name, e in entries if e.kind == "file" and max(e.mtime_ns, e.ctime_ns) < settled}
         return {}
 
     def expired_runs(self, extra_days: float) -> list[str]:
         """Projects share the store but not their settings, so both a run's own and the present one must allow it."""
         query = "SELECT run FROM kept GROUP BY run HAVING (? - max(taken)) / ? > max(max(keep_days), ?) + ?"
-        return [
-            run_id for (run_id,) in self._db.execute(query, [time.time(), _DAY, _keep_days(), extra_days]).fetchall()
-        ]
+        return [run_id for (run_id,) in self._db.execute(query, [time.time(), _DAY, _keep_days(), extra_days])]
 
     def forget(self, choose_runs: Callable[[], list[str]]) -> None:
         """Drops their snapshots, and every content that no other run needs. None can be added while they are chosen."""
-        with self._writing():
-            self._db.executemany("DELETE FROM kept WHERE run = ?", [[run_id] for run_id in choose_runs()])
+        with self._db.writing():
+            self._db.execute_for_each("DELETE FROM kept WHERE run = ?", [[run_id] for run_id in choose_runs()])
             self._db.execute("DELETE FROM latest WHERE listing NOT IN (SELECT listing FROM kept)")
         followed: set[str] = set()
         needed: set[str] = set()
@@ -235,19 +232,19 @@ class Store:
                 needed.update(entry.content for entry in entries.values() if entry)
 
         def follow_new_listings() -> None:
-            for (digest,) in self._db.execute("SELECT DISTINCT listing FROM kept").fetchall():
+            for (digest,) in self._db.execute("SELECT DISTINCT listing FROM kept"):
                 try:
                     follow(digest)
                 except MissingSnapshot:  # what it named is unknown, unless another process has just forgotten it
-                    if (digest,) in self._db.execute("SELECT listing FROM kept").fetchall():
+                    if (digest,) in self._db.execute("SELECT listing FROM kept"):
                         raise _Damaged from None
 
-        stored = self._db.execute("SELECT digest FROM contents").fetchall()
+        stored = self._db.execute("SELECT digest FROM contents")
         follow_new_listings()
         waiting = [digest for (digest,) in stored if digest not in needed]
         while waiting:
             deadline = time.monotonic() + 0.05
-            with self._writing():
+            with self._db.writing():
                 follow_new_listings()  # other runs go on taking snapshots meanwhile
                 while waiting:
                     if (digest := waiting.pop()) not in needed:
@@ -259,9 +256,10 @@ class Store:
 
     def compact(self) -> None:
         """A store that began in format 1 does not shrink by itself until this has been done once."""
-        if not self._db.execute("PRAGMA auto_vacuum").fetchone()[0]:
+        if not self._db.execute("PRAGMA auto_vacuum")[0][0]:
             with suppress(sqlite3.OperationalError):  # with no room to compact the file, its free pages are used again
-                self._db.executescript("PRAGMA auto_vacuum = FULL; VACUUM")
+                self._db.execute("PRAGMA auto_vacuum = FULL")
+                self._db.execute("VACUUM")
 
 
 def _keep_days() -> float:

@@ -6,6 +6,8 @@ import os
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -35,7 +37,8 @@ from surehand.journal._past import Past
 from surehand.run import Run
 from surehand.session import StoredRun, delete_runs
 from surehand.snapshots import _snapshots as snapshots
-from surehand.snapshots import damaged_stores
+from surehand.snapshots import damaged_stores, with_store
+from surehand.snapshots._damaged import set_aside
 from surehand.snapshots._packing import digest_of
 from surehand.snapshots._snapshots import Snapshots, forget_runs
 from surehand.snapshots._store import store_path
@@ -338,6 +341,50 @@ async def test_what_a_damaged_listing_named_is_not_swept_away(workspace, damage)
     in_the_store(f"{damage} WHERE digest IN (SELECT listing FROM kept)")
     forget_runs([])
     assert digest_of(b"the only copy").encode() in damaged_stores()[0].read_bytes()
+
+
+SNAPSHOT_THAT_WAITS = """
+from surehand.snapshots import with_store
+
+def work(store):
+    print("open", flush=True)
+    input()
+    return store.keep("other", None, {})
+
+print(with_store(work))
+"""
+
+
+async def test_a_store_that_is_set_aside_while_another_process_has_it_open_stays_whole(workspace):
+    write(workspace, {"photo": "the only copy"})
+    await run_doing(workspace, (workspace / "photo").unlink)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", SNAPSHOT_THAT_WAITS], **pipes) as other:
+        assert other.stdout.readline() == "open\n"
+        before = store_path().read_bytes()
+        set_aside(store_path(), store_path().stat().st_ino)
+        with closing(sqlite3.connect(store_path(), isolation_level=None)) as new:
+            new.executescript("PRAGMA synchronous = OFF; BEGIN IMMEDIATE; CREATE TABLE filling (x)")
+            print(file=other.stdin, flush=True)
+            time.sleep(0.5)  # the new store's journal is there meanwhile
+        digest = other.communicate("\n")[0].split()[-1]
+    assert [each.read_bytes() for each in damaged_stores()] == [before]
+    assert in_the_store("SELECT run, listing FROM kept") == [("other", digest)]
+    assert is_whole(undo())
+    assert texts(workspace) == {"photo": "the only copy"}
+
+
+def test_a_store_is_not_set_aside_in_the_middle_of_a_write():
+    def write_slowly(store):
+        with store._db.writing():
+            mover = threading.Thread(target=set_aside, args=[store_path(), store_path().stat().st_ino])
+            mover.start()
+            mover.join(0.2)
+            assert not damaged_stores()
+        mover.join()
+
+    with_store(write_slowly)
+    assert len(damaged_stores()) == 1
 
 
 async def test_a_damaged_content_is_kept_for_whoever_can_mend_it(workspace):
