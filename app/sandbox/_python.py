@@ -14,6 +14,7 @@ from ._process import Process, wait_for_any
 _FOLDER, _ENVIRONMENT = b"\0folder ", b"\0environment "
 _SET_ASIDE = (
     "An undo has moved the earlier variables and imports into the dict before_undo. "
+    "Its functions now meet the files, folder and os.environ as the undo left them. "
     "A module that you import again still has what was set in it, even by undone work."
 )
 _STILL_THERE = "The variables of this tool could not be set aside, so it still has them, even from undone work."

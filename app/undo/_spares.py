@@ -93,7 +93,7 @@ def _notes(folders: set[Path], linked: list[str], lacking: list[str]) -> list[st
         )
     if lacking:
         notes.append(
-            f"These have no spare: {some_of(sorted(lacking), 20)}. Copy them before you start a program that moves "
+            f"These have no spare: {some_of(sorted(lacking), 200)}. Copy them before you start a program that moves "
             "or clears their folder."
         )
     return notes
