@@ -29,6 +29,7 @@ _BROKEN_PIPE_CODES = ("141", "120")
 """Killed by SIGPIPE, and Python unable to flush. The reader had seen enough, as `head` does."""
 _SHOWN_CHARACTERS = 120
 _KEPT = "An undo does not reset this shell: it still has the variables, functions and options from undone work."
+_DISARMED = " Its traps have been turned off, and their text is in $traps_before_undo."
 
 _hidden_failures: ContextVar[list[str] | None] = ContextVar("surehand_hidden_failures", default=None)
 _is_strict = ContextVar("surehand_strict_shell", default=False)
@@ -79,9 +80,14 @@ class PersistentShell(PersistentProcess):
         return bool(report and Path(os.fsdecode(report.split(b"\0")[1])) == folder)
 
     async def _start_over(self, process: Process, workspace: Path) -> str:
-        """It keeps them: a shell can hold content in more ways than it can write out, such as in a pipe."""
+        """It keeps them: a shell can hold content in more ways than it can write out, such as in a pipe.
+
+        But its traps are turned off first. One that was set to clear a scratch folder would clear the workspace.
+        """
+        await self._prepare(process, self.shell.disarm())
+        had_traps = "disarmed" in self._output.take()
         await self._enter(process, workspace)
-        return "" if process.exit_code.done() else self._what_it_keeps()
+        return "" if process.exit_code.done() else self._what_it_keeps() + (_DISARMED if had_traps else "")
 
     def _what_it_keeps(self) -> str:
         names = sorted({*self._unexported, *self._exported()} - {"OLDPWD"})

@@ -26,6 +26,12 @@ class Shell(Protocol):
     def enter(self, folder: str, or_exit: bool = True) -> str:
         """A command that changes to the folder, or else ends the shell. Without `or_exit`, it sets off no trap."""
 
+    def disarm(self) -> str:
+        """A command that turns off what would run by itself, and prints a word if there was any.
+
+        Its text goes into the variable traps_before_undo.
+        """
+
     def strictly(self, command: str) -> str:
         """The command, made to fail on a variable that is not set."""
 
@@ -131,6 +137,12 @@ class BourneShell:
         otherwise = "exit" if or_exit else ":"
         return f"_watch_before=$OLDPWD; builtin cd -- {shlex.quote(folder)} || {otherwise}; OLDPWD=$_watch_before"
 
+    def disarm(self) -> str:
+        return (
+            "_watch_traps=$(builtin trap -p); builtin trap - DEBUG ERR RETURN EXIT {1..31}; "
+            "if [[ $_watch_traps ]]; then traps_before_undo+=$_watch_traps$'\\n'; builtin echo disarmed; fi"
+        )
+
     def strictly(self, command: str) -> str:
         return f"set -u; {command}"
 
@@ -205,6 +217,13 @@ class PowerShell:
     def enter(self, folder: str, or_exit: bool = True) -> str:
         change = f"Set-Location -LiteralPath ({self._literal(folder)}) -ErrorAction Stop"
         return f"try {{ {change} }} catch {{ {'[Environment]::Exit(1)' if or_exit else ''} }}"
+
+    def disarm(self) -> str:
+        return (
+            "Get-EventSubscriber -Force | Where-Object Action | ForEach-Object { "
+            '$traps_before_undo += "$($_.SourceIdentifier): $($_.Action.Command)`n"; '
+            "Unregister-Event -SubscriptionId $_.SubscriptionId -Force; 'disarmed' }"
+        )
 
     def _literal(self, text: str) -> str:
         encoded = base64.b64encode(text.encode(errors="replace")).decode()

@@ -197,6 +197,30 @@ async def test_powershells_variables_outlast_an_undo(opened, powershell, workspa
     assert output.strip() == "only copy"
 
 
+@pytest.mark.parametrize(
+    ("trap", "setting_off"),
+    [
+        ("trap 'rm -f data' EXIT", "exit 1"),
+        ("trap 'rm -f data' ERR", "false"),
+        ("trap 'rm -f data' DEBUG", "true"),
+        ("trap 'rm -f data' USR1", "kill -USR1 $$"),
+        ("Register-EngineEvent PowerShell.Exiting -Action { Remove-Item data }", "exit 1"),
+    ],
+)
+async def test_a_trap_does_not_follow_the_shell_to_where_an_undo_puts_it(opened, request, workspace, trap, setting_off):
+    (workspace / "scratch").mkdir(parents=True)
+    (workspace / "data").write_text("mine")
+    session = PersistentShell(None if trap.startswith("trap") else request.getfixturevalue("powershell"))
+    run = opened(session)
+    await session.run(f"cd scratch; {trap}", workspace, 60)
+    await session.reset_for_an_undo()
+    with pytest.raises(ToolError, match="traps have been turned off"):
+        await run("pwd")
+    assert " data" in (await run('echo "$traps_before_undo"'))[1]
+    await run(setting_off)
+    assert (workspace / "data").read_text() == "mine"
+
+
 async def test_an_idle_powershell_is_not_a_running_program(opened, powershell, workspace):
     run = opened(PersistentShell(powershell))
     async with Run(workspace=workspace, journal=True, on_event=lambda event: None) as work:
