@@ -300,6 +300,14 @@ class UndoPlan:
             if entry.content in originals
         }
 
+    def carried_along(self) -> list[str]:
+        """Files that were written since the snapshot, in a folder that goes back whole."""
+        sources = [move.before for move in self.moves if move.before and move.after]
+        whole = {place.name for place in sources if place.kind == "unseen"}
+        files = {name: entry for name, entry in self._now.items() if whole and entry.is_file and is_below(name, whole)}
+        written = {name for name, entry in files.items() if entry.mtime_ns / 1e9 > self._taken}
+        return sorted(written - {place.name for place in sources})
+
     def unseen(self) -> list[str]:
         """What is there on both sides, and was not looked into."""
         there = self._now.keys() | {move.name for move in self.moves}

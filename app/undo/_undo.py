@@ -151,6 +151,8 @@ class NewUndo(Undo):
                 f"These look older than the run, which later changed or deleted them: {some_of(older, 20)}. They do "
                 "not come back, but after the undo --recover writes them out."
             )
+        if carried := plan.carried_along():
+            self.notes.append(f"These were written since, and move along with their folder: {some_of(carried, 20)}")
         if unseen := plan.unseen():
             self.notes.append(f"Not looked into, so what is in them stays as it is: {some_of(unseen, 20)}")
         self.notes += [f"The run {other} has worked in this workspace too." for other in sorted(authors.other_runs)]

@@ -168,6 +168,19 @@ async def test_a_workspace_that_was_a_mount_only_in_a_container_is_undone(worksp
     assert texts(workspace) == {"a": "old", "b": "old"}
 
 
+async def test_a_new_file_that_goes_along_with_its_folder_is_named(workspace):
+    write(workspace, {"node_modules/old": "old"})
+
+    def work():
+        (workspace / "node_modules").rename(workspace / "vendor")
+        time.sleep(0.05)
+        write(workspace, {"vendor/report": "new"})
+
+    await run_doing(workspace, work)
+    assert "These were written since, and move along with their folder: vendor/report" in undo().notes
+    assert texts(workspace) == {"node_modules/old": "old", "node_modules/report": "new"}
+
+
 async def test_a_folder_with_a_disk_inside_is_not_set_aside(workspace, monkeypatch):
     await run_doing(workspace, lambda: write(workspace, {".venv/data/photo": "mine"}))
     monkeypatch.setattr("psutil.disk_partitions", lambda **_: [SimpleNamespace(mountpoint=f"{workspace}/.venv/data")])

@@ -120,6 +120,7 @@ export const SENTENCES = {
   "Not looked into, so what is in them stays as it is: {}": "以下内容未被检查，其中的文件保持原样：{1}",
   "An undo of the run {} was cut short, so some of this workspace's files may not be in their places. Finish it with `surehand undo {}`, or add --redo to take it back.": "任务 {1} 的撤销被中断，这个工作区的部分文件可能不在原位。请用 `surehand undo {2}` 完成撤销，或加上 --redo 取消它。",
   "Nothing was undone, since a disk has been mounted or unmounted where {} would be. Mount it as it was during the run, and ask again. If it is gone for good, add --force.": "没有撤销任何内容，因为 {1} 所在的位置挂载或卸载了磁盘。请恢复任务运行时的挂载，然后重试。如果磁盘已不在，请加上 --force。",
+  "These were written since, and move along with their folder: {}": "以下文件是之后写入的，会随所在文件夹一起移动：{1}",
   "The run {} has worked in this workspace too.": "任务 {1} 也使用过这个工作区。",
   "Nothing was changed, since on the disk that holds {} a move may replace a file of the same name. A cloud drive may hide a file that someone has just saved, which would then be lost. If nobody else writes there, or once you have refreshed its mount, set allow_any_disk = true under [undo] in the config, and ask again.": "没有做任何改动，因为 {1} 所在的磁盘在移动文件时可能覆盖同名文件。云盘可能还没有显示别人刚保存的文件，那个文件就会丢失。如果没有别人在那里写入，或者你已刷新挂载，请在配置的 [undo] 下设置 allow_any_disk = true，然后重试。",
   "An earlier undo still stands. To take that back too, redo again.": "更早的一次撤销仍然有效。如要一并取消，请再次重做。",
