@@ -93,6 +93,7 @@ def _resumption(flags: Namespace) -> Resumption:
     if not (main := past.main):
         raise ConfigError(f"The run {past.id} ended before it took up its task. Start the task again.")
     past.refuse_if_a_programs()
+    run.refuse_if_half_undone()  # before --file takes a name that the undo needs
     workspace = past.workspace_to_go_on_in(expanded(flags.workspace).resolve() if flags.workspace else None)
     # The command that started the run, with --resume added, must simply go on with it.
     prompt = (flags.prompt or "").strip()

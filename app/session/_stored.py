@@ -26,6 +26,7 @@ from ..undo import (
     plan_redo,
     plan_undo,
     recover,
+    refuse_if_half_undone,
     undo_folder,
     unfinished_log,
 )
@@ -141,6 +142,10 @@ class StoredRun:
     @property
     def undo_was_cut_short(self) -> bool:
         return bool(unfinished_log(self.read()))
+
+    def refuse_if_half_undone(self) -> None:
+        if not self.is_running:  # an undo that is under way has not been cut short
+            refuse_if_half_undone(self.read())
 
     def make_way_for_undo(
         self, to_step: int | None, follow_up: bool, redo: bool, overwrite: bool, workspace: Path | None = None

@@ -16,7 +16,7 @@ cannot be put back, a file that may be the same one under another name stays, ev
 from ._announcements import Announcement, is_an_undo_under_way, undos_since
 from ._checkpoints import Checkpoints
 from ._live_work import LiveWork, Programs, has_live_work
-from ._moves import has_had_an_undo, has_unlogged_undo, logs_of, undo_folder, unfinished_log
+from ._moves import has_had_an_undo, has_unlogged_undo, logs_of, refuse_if_half_undone, undo_folder, unfinished_log
 from ._obstacles import EDITED
 from ._prepare import plan_redo, plan_undo
 from ._recovery import recover

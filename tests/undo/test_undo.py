@@ -2,16 +2,18 @@ import os
 import sqlite3
 import subprocess
 from contextlib import closing
+from unittest.mock import patch
 
 import pexpect
 import pytest
 from product import bash, plan, wait_until
-from undoing import cut_journal
+from undoing import Killed, cut_journal, undo
 
 from surehand.agent import Manus
 from surehand.run import Run
 from surehand.snapshots import _snapshots as snapshots
 from surehand.testing import ScriptedModel
+from surehand.undo import _playback
 
 
 def state_of(folder):
@@ -45,6 +47,21 @@ async def test_all_that_code_did_is_undone_and_the_undo_can_be_undone(product, w
     assert "undone already" in product.run("undo", "last", "--yes").err
     assert product.run("undo", "last", "--redo", "--yes").code == 0 and state_of(workspace) == after
     assert "success" in product.run("runs").out
+
+
+def test_a_resume_that_is_refused_takes_no_name_that_the_unfinished_undo_needs(product, workspace, tmp_path):
+    (workspace / "sales.csv").write_text("old")
+    (tmp_path / "sales.csv").write_text("new")
+    with ScriptedModel(bash("mv sales.csv moved.csv"), "Done.") as model:
+        product.run("main.py", "--yes", "-p", "Go.", model=model)
+        with patch.object(_playback, "_put_in", side_effect=Killed), pytest.raises(Killed):
+            undo()
+        ran = product.run(
+            "main.py", "--resume", "last", "-p", "Now this.", "--file", tmp_path / "sales.csv", model=model
+        )
+    assert ran.code == 2 and "was cut short" in ran.err
+    assert product.run("undo", "last", "--yes").code == 0
+    assert (workspace / "sales.csv").read_text() == "old"
 
 
 async def test_what_was_edited_since_is_kept_unless_forced_and_even_then_is_not_lost(product, workspace):
