@@ -13,11 +13,28 @@ CACHE_FOLDERS = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff
 INSTALLED_FOLDERS = frozenset({".venv", "node_modules"})
 MADE_AGAIN = CACHE_FOLDERS | INSTALLED_FOLDERS
 TOOL_FOLDERS = MADE_AGAIN | {SCRATCH_FOLDER, ".git", ".hg", ".svn"}
+_MAX_LINKS = 40
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
     """`Path.expanduser` raises on a name such as "~$draft.docx", where no user is meant."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def links_and_target(path: Path) -> list[Path]:
+    links: list[Path] = []
+    reached, waiting = Path(path.anchor), list(path.parts[1:])
+    while waiting and len(links) < _MAX_LINKS:
+        name = waiting.pop(0)
+        step = reached.parent if name == ".." else reached / name
+        try:
+            target = step.readlink()
+        except (OSError, ValueError):
+            reached = step
+        else:
+            links.append(step)
+            waiting[:0] = target.parts  # an absolute target's first part starts afresh from the root
+    return [*links, Path(os.path.realpath(path))]
 
 
 def walk(root: Path, skipped: Iterable[Path] = ()) -> Iterator[os.DirEntry[str]]:

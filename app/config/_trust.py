@@ -16,11 +16,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from .._disk import write_atomically
+from .._disk import links_and_target, write_atomically
 from ._locations import home_dotfiles, home_folder, trust_folder
 
 _FORMAT = 1
-_MAX_LINKS = 40
 _SYSTEM_PROGRAMS = ("/usr", "/bin", "/sbin")
 
 
@@ -82,7 +81,7 @@ def _read_record(folder: Path) -> WorkspaceRecord | None:
 
 def writable_parts(path: str | Path) -> dict[Path, WorkspaceRecord]:
     """What the agent could have replaced to change what `path` gives: the file itself, and each link on the way."""
-    parts = {part: _workspace_of(part) for part in _links_and_target(Path(path).absolute())}
+    parts = {part: _workspace_of(part) for part in links_and_target(Path(path).absolute())}
     return {part: workspace for part, workspace in parts.items() if workspace}
 
 
@@ -96,22 +95,6 @@ def _workspace_of(path: Path) -> WorkspaceRecord | None:
         if folder in closed:
             break
     return min(found, key=lambda workspace: workspace.since, default=None)
-
-
-def _links_and_target(path: Path) -> list[Path]:
-    links: list[Path] = []
-    reached, waiting = Path(path.anchor), list(path.parts[1:])
-    while waiting and len(links) < _MAX_LINKS:
-        name = waiting.pop(0)
-        step = reached.parent if name == ".." else reached / name
-        try:
-            target = step.readlink()
-        except (OSError, ValueError):
-            reached = step
-        else:
-            links.append(step)
-            waiting[:0] = target.parts  # an absolute target's first part starts afresh from the root
-    return [*links, Path(os.path.realpath(path))]
 
 
 @cache

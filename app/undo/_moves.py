@@ -63,6 +63,10 @@ class Move:
         return place.name
 
     @property
+    def names(self) -> set[str]:
+        return {place.name for place in (self.before, self.after) if place}
+
+    @property
     def is_folder(self) -> bool:
         return any(place.kind == "folder" for place in (self.before, self.after) if place)
 
@@ -201,6 +205,9 @@ class MoveLog:
     def stranded(self) -> list[Move]:
         """Those whose file was in the workspace and is to be there, but could go back to neither of its names."""
         return [move for move in self.moves if move.before and move.after and self.is_in_slot(move)]
+
+    def still_set_aside(self) -> list[Move]:
+        return [move for move in self.moves if move.before and not move.is_folder and self.is_in_slot(move)]
 
     def _group_folder(self, slot: Slot) -> Path:
         return (self.workspace / slot.scratch / self._below if slot.scratch else self.folder) / slot.group

@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from posixpath import dirname
 
+from .._disk import links_and_target
 from .._safe_disk import folded, is_folder, refuse_links
 from ..snapshots import parents
 from ._databases import database_of, parted_from_its_database
 from ._live_work import pids_of
-from ._moves import Move, MoveLog, Place, Side
+from ._moves import Move, MoveLog, Place, Side, undo_folder
 from ._open_files import OpenFiles, disks_inside
 
 EDITED = "it was edited since"
@@ -21,6 +22,7 @@ IN_THE_WAY = "something else is in its place"
 NOT_EMPTY = "it holds other files, or a program is working in it"
 OPEN = "a program is using it, so close that and ask again"
 HOLDS_KEPT = "it holds a file that cannot go back to its own place"
+LEADS_HOME = "SUREHAND_HOME is reached through it"
 
 
 def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, str] | None = None) -> dict[int, str]:
@@ -34,6 +36,8 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
     for index in remaining:
         if reason := _own_obstacle(log, moves[index], sources.get(index), side, overwrite):
             held.setdefault(index, reason)
+    way_home = _way_to_the_home(log) & {place.name for place in sources.values() if place.kind != "folder"}
+    held |= {index: LEADS_HOME for index in remaining if not moves[index].stays and moves[index].names & way_home}
     in_use = OpenFiles(pids_of(log.run_id))
     held |= {index: OPEN for index in remaining if _is_in_use(log, moves[index], sources.get(index), side, in_use)}
     forced = (at for at in sources if overwrite and _own_obstacle(log, moves[at], sources[at], side, False))
@@ -50,7 +54,7 @@ def find_obstacles(log: MoveLog, side: Side, overwrite: bool, held: dict[int, st
         unmade = {moves[at].name: held[at] for at in held if moves[at].is_folder and at not in sources}
         around_held = {parent for index in held if index in sources for parent in parents(sources[index].name)}
         going = {sources[index].name for index in free if index in sources}
-        stuck = {place.name for at in held for place in (moves[at].before, moves[at].after) if place}
+        stuck = {name for at in held for name in moves[at].names}
         stuck |= log.problems.keys() if side == "after" else set()
         stuck |= edited
         found, arriving = {}, {place.name for index in [*free, *done] if (place := moves[index].place(side))} - edited
@@ -116,6 +120,12 @@ def _own_obstacle(log: MoveLog, move: Move, source: Place | None, side: Side, ov
         return EDITED
     modes = {place.mode for place in (move.before, move.after) if place}
     return EDITED if len(modes) > 1 and stat.S_IMODE(found.st_mode) not in modes and not overwrite else None
+
+
+def _way_to_the_home(log: MoveLog) -> set[str]:
+    """The workspace's links and folders without which this log could not be found again."""
+    steps = (step for part in links_and_target(undo_folder(log.run_id)) for step in (part, *part.parents))
+    return {step.relative_to(log.workspace).as_posix() for step in steps if step.is_relative_to(log.workspace)}
 
 
 def _is_in_use(log: MoveLog, move: Move, source: Place | None, side: Side, in_use: OpenFiles) -> bool:

@@ -51,7 +51,8 @@ class UndoPlan:
             if entry.is_file:
                 for last in ("", basename(name)):
                     self._alike[_size_and_time(entry), last].add(entry.inode)
-        differing = {name for name in differences(now, target, times=True) if not is_deleted_but_open(name)}
+        differing = set(differences(now, target, times=True))
+        differing -= {name for name in differing if name not in target and is_deleted_but_open(name)}
         once_hidden = {name for name in differing if authors.closed and is_below(name, authors.closed)}
         self._unsure = authors.unsure | once_hidden
         # A tool makes its cache again, so one that the run deleted or rebuilt is no loss.
@@ -261,9 +262,8 @@ class UndoPlan:
     def _plan_attributes(self, names: set[str]) -> None:
         """The folders that things move in or out of are among them, since that changes their times."""
         now, target = self._now, self._target
-        places = [place for move in self.moves for place in (move.before, move.after) if place]
-        moving = {place.name for place in places}
-        around = {parent for place in places for parent in parents(place.name)} - moving
+        moving = {name for move in self.moves for name in move.names}
+        around = {parent for name in moving for parent in parents(name)} - moving
         for name in sorted(names | {name for name in around if name in now and now[name].kind == "folder"}):
             before = _place(name, now[name])
             is_as_it_was = name in target and target[name].mtime_ns == before.mtime_ns

@@ -35,6 +35,7 @@ class Undo:
         log.refuse_to_cross_disks(side)
         refuse_to_risk_replacing(log, side)
         self.log, self.side, self.record, self.notes = log, side, record, list(notes)
+        self.notes += _left_by_other_redos(log)
         self.is_repeat = False
         self._unmoved: set[str] = set()
         """Where the files are whose moves were left out of the log."""
@@ -54,7 +55,7 @@ class Undo:
         make_way(self.log.run_id, self.log.workspace, self._files_that_move())
 
     def _files_that_move(self) -> set[FileId]:
-        names = {place.name for move in self.log.renames(self.side) for place in (move.before, move.after) if place}
+        names = {name for move in self.log.renames(self.side) for name in move.names}
         return {id_of(self.log.workspace / name) for name in {*names, *map(database_of, names)} if name}
 
     def _report(self, indexes: list[int], held: dict[int, str], held_even_so: dict[int, str]) -> UndoReport:
@@ -123,6 +124,14 @@ class Undo:
                 f"the workspace's {SCRATCH_FOLDER} would delete the only copy."
             )
         return report
+
+
+def _left_by_other_redos(log: MoveLog) -> list[str]:
+    """Once another undo has followed a redo, no command brings back what that left."""
+    others = (other for other in logs_of(log.run_id, log.workspace) if other.name != log.name)
+    redone = (other for other in others if other.finished == "before")
+    left = [str(other.slot_of(move)) for other in redone for move in other.still_set_aside()]
+    return [f"An earlier redo could not bring these back: {some_of(left, 20)}"] if left else []
 
 
 class NewUndo(Undo):

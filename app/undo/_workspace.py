@@ -41,7 +41,7 @@ def past_in_workspace(journal: JournalFile, moved_to: Path | None) -> Past:
 def _could_be_the_workspace(past: Past) -> bool:
     """Whether it has at least half of the files that were last seen, or, if there were none, has none either."""
     snapshots, log = Snapshots(past.id, past.workspace), unfinished_log(past)
-    in_transit = {place.name for move in (log.moves if log else []) for place in (move.before, move.after) if place}
+    in_transit = {name for move in (log.moves if log else []) for name in move.names}
 
     def files(listing: Listing) -> Listing:
         return {name: entry for name, entry in listing.items() if entry.is_file and name not in in_transit}

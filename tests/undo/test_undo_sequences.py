@@ -507,3 +507,37 @@ async def test_the_persons_edit_between_two_of_the_runs_comes_back_with_follow_u
     redo()
     assert is_whole(undo(follow_up=True))
     assert texts(workspace) == {"a": "mine"}
+
+
+async def test_what_a_redo_left_set_aside_is_still_named_after_another_undo_and_redo(workspace):
+    await run_doing(workspace, partial(write, workspace, {"a": "the run's", "b": "b"}))
+    undo()
+    write(workspace, {"a": "mine"})
+    assert not is_whole(redo())
+    for report in (undo(), redo()):
+        [place] = [note.partition(": ")[2] for note in report.notes if note.startswith("An earlier redo")]
+        assert Path(place).read_text() == "the run's"
+
+
+@pytest.mark.parametrize("force", [False, True])
+async def test_a_link_that_leads_to_the_home_stays_so_that_the_undo_can_be_taken_back(workspace, monkeypatch, force):
+    write(workspace, {"a": "mine", "data/b": "mine too"})
+    monkeypatch.setenv("SUREHAND_HOME", str(workspace / "data/home"))
+
+    def move_and_link():
+        (workspace / "a").unlink()
+        (workspace / "data").rename(workspace / "archive")
+        (workspace / "data").symlink_to("archive")
+
+    await run_doing(workspace, move_and_link)
+    assert undo(force=force).failed["data"] == "SUREHAND_HOME is reached through it"
+    assert (workspace / "a").read_text() == "mine" and (workspace / "data/b").read_text() == "mine too"
+    assert is_whole(redo())
+    assert not (workspace / "a").exists()
+
+
+async def test_a_file_that_is_only_named_like_one_held_by_the_disk_comes_back(workspace):
+    write(workspace, start := {".nfs0000000000000001": "copied from a server"})
+    await run_doing(workspace, (workspace / ".nfs0000000000000001").unlink)
+    assert is_whole(undo())
+    assert texts(workspace) == start

@@ -123,6 +123,7 @@ export const SENTENCES = {
   "These were written since, and move along with their folder: {}": "以下文件是之后写入的，会随所在文件夹一起移动：{1}",
   "The run {} has worked in this workspace too.": "任务 {1} 也使用过这个工作区。",
   "Nothing was changed, since on the disk that holds {} a move may replace a file of the same name. A cloud drive may hide a file that someone has just saved, which would then be lost. If nobody else writes there, or once you have refreshed its mount, set allow_any_disk = true under [undo] in the config, and ask again.": "没有做任何改动，因为 {1} 所在的磁盘在移动文件时可能覆盖同名文件。云盘可能还没有显示别人刚保存的文件，那个文件就会丢失。如果没有别人在那里写入，或者你已刷新挂载，请在配置的 [undo] 下设置 allow_any_disk = true，然后重试。",
+  "An earlier redo could not bring these back: {}": "更早的一次重做未能恢复以下文件：{1}",
   "An earlier undo still stands. To take that back too, redo again.": "更早的一次撤销仍然有效。如要一并取消，请再次重做。",
 
   // Files
