@@ -10,7 +10,6 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import filterfalse
 from pathlib import Path
 from posixpath import basename, dirname
 
@@ -20,7 +19,7 @@ from .._text import some_of
 from ..config import home_folder, private_places
 from ..snapshots import is_below
 from ._databases import database_of
-from ._moves import MoveLog, Side
+from ._moves import MoveLog, Side, opposite
 from ._obstacles import find_obstacles
 from ._unstored import unstored_files
 
@@ -69,7 +68,14 @@ def make_spares(log: MoveLog, side: Side, left: set[str], begun: float) -> list[
             linked.append(name)
     for folder in folders:
         sync(folder, whole_disk=True)
-    return _notes(folders, [*filterfalse(_is_cache, linked)], [*filterfalse(_is_cache, lacking)])
+    return _notes(folders, _as_shown(linked, log, side), _as_shown(lacking, log, side))
+
+
+def _as_shown(names: list[str], log: MoveLog, side: Side) -> list[str]:
+    """The notes are read after the moves, so a file that moves gets both its names."""
+    ends = ((move.place(opposite(side)), move.place(side)) for move in log.renames(side))
+    moving = {old.name: f"{old.name} -> {new.name}" for old, new in ends if old and new}
+    return [moving.get(name, name) for name in names if not _is_cache(name)]
 
 
 def _is_cache(name: str) -> bool:

@@ -227,7 +227,7 @@ async def test_an_only_copy_outlasts_its_folder_whether_or_not_the_undo_moved_it
     await run_doing(workspace, lambda: (workspace / "trip/film").rename(workspace / "film"))
     report = undo()
     assert is_whole(report)
-    assert any(note.endswith("changes both: film, trip/other") for note in report.notes) == (not room)
+    assert any(note.endswith("changes both: film -> trip/film, trip/other") for note in report.notes) == (not room)
     shutil.rmtree(workspace / "trip")
     assert spares() == {"key, moved", "key, untouched"}
 
